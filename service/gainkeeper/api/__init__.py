@@ -1,0 +1,1 @@
+"""Thin HTTP routes over the keeper."""

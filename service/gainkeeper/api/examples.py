@@ -1,0 +1,58 @@
+"""Request bodies for the OpenAPI document. Tried in order on the run `demo`, they all succeed."""
+
+_SMOOTHING = {"kind": "power", "exponent": 0.7}
+
+VALUES = {"A power law": {"gain": _SMOOTHING, "steps": [1, 2, 5, 10]}}
+UPDATES = {
+    "A constant gain": {
+        "gain": {"kind": "constant", "value": 0.4},
+        "start": 0,
+        "observations": [10, 6, 8],
+    }
+}
+CONFIGS = {
+    "Two operators and a statistic": {
+        "operators": [
+            {"id": "slide", "type": "BactrianSubtreeSlide", "value": 1.0, "weight": 15},
+            {"id": "step", "type": "hmc", "value": 0.1, "gain": {"kind": "dual_averaging"}},
+        ],
+        "statistics": [{"id": "s1", "gain": _SMOOTHING, "start": [0, 0]}],
+        "planned_steps": 3_000_000,
+    }
+}
+REPORTS = {
+    "Operator results": {
+        "operators": {"slide": {"proposals": 1, "accepted": 0, "mean_acceptance": 0.1}}
+    },
+    "A simulated statistic": {"statistics": {"s1": {"iteration": 1, "observations": [[1.4, 2.7]]}}},
+}
+REPLAYS = {
+    "Three proposals": {
+        "operator": ["slide", "slide", "slide"],
+        "accepted": [True, False, False],
+        "log_alpha": [0.3, -2.1, "-Infinity"],
+    }
+}
+RESTARTS = {"From the averaged value": {"operators": {"step": None}}}
+FREEZES = {"One operator": {"operators": ["step"]}, "Everything": {}}
+SNAPSHOTS = {
+    "One tuned operator": {
+        "format": 1,
+        "steps": 10_000,
+        "operators": {
+            "slide": {
+                "gain": {"kind": "power", "exponent": 0.6, "offset": 1},
+                "gain_source": "operator",
+                "target_acceptance": 0.3,
+                "scale": "log",
+                "lower": 1e-10,
+                "upper": 1e10,
+                "value": 0.0089,
+                "proposals": 10_000,
+                "accepted": 3012,
+                "tuning_proposals": 10_000,
+                "tuning_accepted": 3012,
+            }
+        },
+    }
+}

@@ -1,0 +1,13 @@
+"""The command line. Each command imports what it needs, so that `--help` is immediate."""
+
+import typer
+
+from gainkeeper.cli import operating
+
+app = typer.Typer(
+    help="Gain schedules and durable tuning state for adaptive MCMC and SAEM.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(operating.commands)

@@ -1,0 +1,213 @@
+"""A typed method for every route."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel
+from pydantic_core import from_json
+
+from gainkeeper.client.connection import Connection, Document, encode, run_path
+from gainkeeper.client.errors import RefusedError
+from gainkeeper.client.live import LiveRun
+from gainkeeper.schemas.diagnostics import Diagnostics
+from gainkeeper.schemas.gains import GainUpdates, GainValues
+from gainkeeper.schemas.health import Health
+from gainkeeper.schemas.history import History
+from gainkeeper.schemas.runs import (
+    Mode,
+    OnChange,
+    ReportAnswer,
+    RunPage,
+    RunSummary,
+    RunView,
+    Section,
+)
+
+A = TypeVar("A", bound=BaseModel)
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+_REWIND_TRIES = 3
+
+
+class Client:
+    """A connection to a Gainkeeper service.
+
+    `url` and `token` default to `GAINKEEPER_URL` and `GAINKEEPER_TOKEN`. A request waits `timeout`
+    seconds for its answer, and is retried for `retry_for` seconds where that is safe.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        timeout: float = 60,
+        retry_for: float = 300,
+    ) -> None:
+        url = url or os.environ.get("GAINKEEPER_URL") or DEFAULT_URL
+        token = token or os.environ.get("GAINKEEPER_TOKEN")
+        self._connection = Connection(url, token, timeout, retry_for)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_failure: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def open_run(
+        self,
+        name: str,
+        config: Document,
+        *,
+        mode: Mode = "create",
+        chain: str | int = 0,
+        checkpoint: Mapping[str, Any] | None = None,
+        on_change: OnChange = "refuse",
+        start_from: str | None = None,
+        sample_through_outage: bool = False,
+    ) -> LiveRun:
+        """Create or resume a run, and open a chain on it.
+
+        With a `checkpoint`, the run and all its chains are rewound to it, whatever the `mode`.
+        With `sample_through_outage`, `record` never waits for a service that is down: the sampler
+        goes on at its last values, and reports when the service is back.
+        """
+        if checkpoint is not None:
+            self._rewind(name, config, checkpoint["snapshot"], on_change)
+            mode = "resume"
+        view = self.put_run(name, config, mode=mode, on_change=on_change, start_from=start_from)
+        run = LiveRun(self._connection, name, str(chain), view.findings, sample_through_outage)
+        if checkpoint is not None:
+            switched = any(f.code in ("gain_changed", "setting_changed") for f in view.findings)
+            run._restore(checkpoint["operators"], values=not switched)
+        return run
+
+    def put_run(
+        self,
+        name: str,
+        config: Document,
+        *,
+        mode: Mode = "create",
+        on_change: OnChange = "refuse",
+        start_from: str | None = None,
+    ) -> RunView:
+        """Create or resume a run without opening a chain."""
+        query = {"mode": mode, "on_change": on_change, "start_from": start_from}
+        return self._ask(RunView, "PUT", run_path(name), config, query=query)
+
+    def get_run(self, name: str) -> RunView:
+        return self._ask(RunView, "GET", run_path(name))
+
+    def list_runs(self) -> Iterator[RunSummary]:
+        """Every run in the order of names, fetched a page at a time."""
+        after = None
+        while True:
+            page = self._ask(RunPage, "GET", "/v1/runs", query={"after": after, "limit": 1000})
+            yield from page.runs
+            if (after := page.next) is None:
+                return
+
+    def delete_run(self, name: str) -> None:
+        self._connection.call("DELETE", run_path(name), repeatable=False)
+
+    def open_chain(self, name: str, chain: str | int = 0) -> RunView:
+        return self._ask(RunView, "PUT", run_path(name, "chains", str(chain)))
+
+    def close_chain(self, name: str, chain: str | int = 0, *, writer: str | None = None) -> None:
+        path = run_path(name, "chains", str(chain))
+        self._connection.call("DELETE", path, query={"writer": writer})
+
+    def report(self, name: str, report: Mapping[str, Any]) -> ReportAnswer:
+        """A lost answer is retried only if the report has a `writer` and `sequence`."""
+        path, repeatable = run_path(name, "reports"), report.get("writer") is not None
+        return self._ask(ReportAnswer, "POST", path, report, repeatable=repeatable)
+
+    def replay(
+        self,
+        name: str,
+        operator: Sequence[str],
+        accepted: Any,
+        log_alpha: Any,
+        *,
+        writer: str | None = None,
+        sequence: int | None = None,
+    ) -> RunView:
+        """Apply a record of proposals. The columns may be lists or NumPy arrays."""
+        record = {"operator": operator, "accepted": accepted, "log_alpha": log_alpha}
+        record |= {"writer": writer, "sequence": sequence}
+        path = run_path(name, "replays")
+        return self._ask(RunView, "POST", path, record, repeatable=writer is not None)
+
+    def freeze(
+        self, name: str, operators: list[str] | None = None, covariances: list[str] | None = None
+    ) -> RunView:
+        request = {"operators": operators, "covariances": covariances}
+        return self._ask(RunView, "POST", run_path(name, "freeze"), request)
+
+    def restart(self, name: str, operators: Mapping[str, float | None]) -> RunView:
+        return self._ask(RunView, "POST", run_path(name, "restarts"), {"operators": operators})
+
+    def get_snapshot(self, name: str) -> dict[str, Any]:
+        """Plain JSON data, to be stored as it is."""
+        return dict(from_json(self._connection.call("GET", run_path(name, "snapshot"))))
+
+    def put_snapshot(
+        self, name: str, snapshot: Document, *, expected_revision: int | None = None
+    ) -> RunView:
+        query = {"expected_revision": expected_revision}
+        return self._ask(RunView, "PUT", run_path(name, "snapshot"), snapshot, query=query)
+
+    def history(
+        self, name: str, *, section: Section | None = None, id: str | None = None, points: int = 500
+    ) -> History:
+        query = {"section": section, "id": id, "points": points}
+        return self._ask(History, "GET", run_path(name, "history"), query=query)
+
+    def diagnostics(self, name: str) -> Diagnostics:
+        return self._ask(Diagnostics, "GET", run_path(name, "diagnostics"))
+
+    def validate(self, config: Document) -> RunView:
+        return self._ask(RunView, "POST", "/v1/validate", config)
+
+    def gain_values(self, gain: Document, steps: Sequence[int] | Mapping[str, int]) -> GainValues:
+        return self._ask(GainValues, "POST", "/v1/gains/values", {"gain": gain, "steps": steps})
+
+    def gain_updates(
+        self, gain: Document, observations: Any, *, start: Any = None, count: int = 0
+    ) -> GainUpdates:
+        request = {"gain": gain, "start": start, "observations": observations, "count": count}
+        return self._ask(GainUpdates, "POST", "/v1/gains/updates", request)
+
+    def health(self) -> Health:
+        return self._ask(Health, "GET", "/health")
+
+    def _ask(
+        self, answer: type[A], method: str, path: str, body: Document | None = None, **options: Any
+    ) -> A:
+        content = None if body is None else encode(body)
+        return answer.model_validate_json(self._connection.call(method, path, content, **options))
+
+    def _rewind(self, name: str, config: Document, snapshot: Document, on_change: OnChange) -> None:
+        for tries_left in reversed(range(_REWIND_TRIES)):
+            try:
+                self.put_snapshot(
+                    name, snapshot, expected_revision=self._revision(name, config, on_change)
+                )
+                return
+            except RefusedError as refusal:
+                # A lost answer, or a killed sampler's last report, moves the revision on.
+                if not tries_left or not refusal.code.startswith("revision_"):
+                    raise
+
+    def _revision(self, name: str, config: Document, on_change: OnChange) -> int | None:
+        """Found by resuming, so that a run with another configuration is never overwritten."""
+        try:
+            return self.put_run(name, config, mode="resume", on_change=on_change).revision
+        except RefusedError as refusal:
+            if refusal.code != "run_not_found":
+                raise
+            return None

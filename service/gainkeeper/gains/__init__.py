@@ -1,0 +1,1 @@
+"""From a step number to a gain."""

@@ -1,0 +1,96 @@
+"""The gain at each step of a schedule. Steps count from 1, and again in each phase."""
+
+from collections.abc import Iterator
+from math import inf
+from typing import Any, NamedTuple, assert_never
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gainkeeper.schemas.gains import (
+    ConstantGain,
+    Formula,
+    ListedGain,
+    LogarithmicGain,
+    PiecewiseGain,
+    PowerGain,
+    Schedule,
+)
+
+Floats = NDArray[np.float64]
+
+
+class Span(NamedTuple):
+    """A phase that covers the steps in `(before, last]`. An endless one has `last` infinite."""
+
+    formula: Formula
+    before: int
+    last: float
+
+
+def spans(gain: Schedule) -> Iterator[Span]:
+    phases = (
+        [(phase.gain, phase.steps) for phase in gain.phases]
+        if isinstance(gain, PiecewiseGain)
+        else [(gain, None)]
+    )
+    before = 0
+    for formula, steps in phases:
+        length = len(formula.values) if isinstance(formula, ListedGain) else steps
+        yield Span(formula, before, inf if length is None else before + length)
+        before += length or 0
+
+
+def last_step(gain: Schedule) -> float:
+    """Infinite, unless the schedule ends in a list."""
+    *_, tail = spans(gain)
+    return tail.last
+
+
+def span_at(gain: Schedule, step: int) -> Span | None:
+    return next((span for span in spans(gain) if step <= span.last), None)
+
+
+def evaluate(formula: Formula, steps: Any) -> Any:
+    """The gain at a step, or at an array of steps, within one phase."""
+    match formula:
+        case PowerGain():
+            # Unlike `power`, `float_power` gives the same bits on every kind of processor.
+            gains = formula.scale / np.float_power(steps + formula.offset, formula.exponent)
+            return gains if formula.cap is None else np.minimum(gains, formula.cap)
+        case LogarithmicGain():
+            return 1 / np.log(steps + formula.offset)
+        case ConstantGain():
+            return np.full(np.shape(steps), formula.value)
+        case ListedGain() if isinstance(steps, int):
+            return formula.values[steps - 1]
+        case ListedGain():
+            return np.array([formula.values[step - 1] for step in steps.tolist()])
+    assert_never(formula)
+
+
+def gain_at(gain: Schedule, step: int) -> float | None:
+    """None past the end of a list."""
+    span = span_at(gain, step)
+    return None if span is None else float(evaluate(span.formula, step - span.before))
+
+
+def gains_at(gain: Schedule, steps: NDArray[np.int64]) -> Floats:
+    """0 past the end of a list."""
+    gains = np.zeros(len(steps))
+    for formula, before, last in spans(gain):
+        inside = (steps > before) & (steps <= last)
+        gains[inside] = evaluate(formula, steps[inside] - before)
+    return gains
+
+
+def gains_after(gain: Schedule, taken: int, count: int) -> Floats:
+    """The gains of the `count` steps that follow the first `taken`."""
+    return gains_at(gain, np.arange(taken + 1, taken + count + 1))
+
+
+def listed_count(gain: object) -> int:
+    """How many numbers a gain spells out, which is what it costs to store."""
+    if not isinstance(gain, Schedule):
+        return 0
+    return sum(len(f.values) if isinstance(f, ListedGain) else 4 for f, _, _ in spans(gain))

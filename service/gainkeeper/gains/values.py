@@ -1,0 +1,19 @@
+"""The answer to a request for a schedule's gains."""
+
+import numpy as np
+
+from gainkeeper.gains.checks import check_settles, require_steps
+from gainkeeper.gains.sequence import gains_at
+from gainkeeper.schemas.gains import GainValues, GainValuesRequest, StepRange
+
+
+def values(request: GainValuesRequest) -> GainValues:
+    if isinstance(request.steps, StepRange):
+        steps = request.steps.first + np.arange(request.steps.count)
+    else:
+        steps = np.array(request.steps, dtype=np.int64)
+    require_steps(request.gain, int(steps.max(initial=0)), "steps")
+    return GainValues(
+        values=gains_at(request.gain, steps).tolist(),
+        findings=list(check_settles(request.gain, "gain")),
+    )

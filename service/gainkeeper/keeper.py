@@ -1,0 +1,174 @@
+"""The use cases: load, compute, commit.
+
+Quick changes run in the writer's transaction. Long ones run in a worker on the run as last seen,
+and are committed only if it has not changed since.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from gainkeeper.runs import chains, opening, replaying, reporting, snapshots, steering, views
+from gainkeeper.runs.diagnostics import diagnose
+from gainkeeper.runs.history import Past, history
+from gainkeeper.runs.run import Change, Outcome, Run, require_part, require_run
+from gainkeeper.schemas.base import Answer, Model
+from gainkeeper.schemas.findings import RefusalError
+from gainkeeper.schemas.parsing import parse
+from gainkeeper.schemas.runs import Mode, OnChange, RunPage, Section
+from gainkeeper.store.store import Store
+from gainkeeper.workers import Workers
+
+M = TypeVar("M", bound=Model)
+
+_QUICK_BYTES = 16_384
+_QUICK_POINTS = 2_000
+_TRIES_OUTSIDE = 3
+
+
+class _StaleError(Exception):
+    """The run changed while a worker computed on it."""
+
+
+class Keeper:
+    """Bodies come in and answers go out as JSON bytes, so that a worker can do both conversions."""
+
+    def __init__(self, store: Store, workers: Workers) -> None:
+        self.store = store
+        self.workers = workers
+        self._long_changes: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def compute(
+        self, function: Callable[[M], Answer], model: type[M], body: bytes, *, long: bool = False
+    ) -> bytes:
+        """Answer a stateless request. `long` is for work that a short body can also ask for."""
+        if long or len(body) > _QUICK_BYTES:
+            return await self.workers.run(_answer, function, model, body)
+        return _answer(function, model, body)
+
+    async def validate(self, body: bytes) -> bytes:
+        if _is_quick_config(body):
+            return opening.validate_body(body)
+        return await self.workers.run(opening.validate_body, body)
+
+    async def open_run(
+        self, name: str, body: bytes, mode: Mode, on_change: OnChange, start_from: str | None
+    ) -> Outcome:
+        source = None if start_from is None else await self.run(start_from)
+        change = partial(opening.open_run, name, body, mode, on_change, source)
+        return await self._change(name, change, quick=_is_quick_config(body))
+
+    async def delete_run(self, name: str) -> None:
+        await self._change(name, partial(opening.delete_run, name))
+
+    async def open_chain(self, name: str, chain: str) -> Outcome:
+        writer = secrets.token_hex(16)
+        return await self._change(name, partial(chains.open_chain, name, chain, writer))
+
+    async def close_chain(self, name: str, chain: str, writer: str | None) -> None:
+        await self._change(name, partial(chains.close_chain, name, chain, writer))
+
+    async def report(self, name: str, body: bytes) -> Outcome:
+        if len(body) <= _QUICK_BYTES:
+            report, digest = reporting.read_report(body)
+            if not (report.regressions or report.covariances):  # Their loops are compiled.
+                change = partial(reporting.apply_report, name, report, digest)
+                return await self._change(name, change)
+        return await self._change(name, partial(reporting.apply_body, name, body), quick=False)
+
+    async def replay(self, name: str, body: bytes) -> Outcome:
+        return await self._change(name, partial(replaying.apply_body, name, body), quick=False)
+
+    async def put_snapshot(self, name: str, body: bytes, expected_revision: int | None) -> Outcome:
+        change = partial(snapshots.put_snapshot, name, body, expected_revision)
+        return await self._change(name, change, quick=len(body) <= _QUICK_BYTES)
+
+    async def freeze(self, name: str, body: bytes) -> Outcome:
+        change = partial(steering.freeze, name, body)
+        return await self._change(name, change, quick=len(body) <= _QUICK_BYTES)
+
+    async def restart(self, name: str, body: bytes) -> Outcome:
+        change = partial(steering.restart, name, body)
+        return await self._change(name, change, quick=len(body) <= _QUICK_BYTES)
+
+    async def run(self, name: str) -> Run:
+        return require_run(await self.store.read(name), name)
+
+    async def runs(self, after: str | None, limit: int) -> RunPage:
+        return await self.store.page(after, limit)
+
+    async def view(self, name: str) -> bytes:
+        return views.view(await self.run(name)).encode()
+
+    async def snapshot(self, name: str) -> bytes:
+        return (await self.run(name)).state.model_dump_json().encode()
+
+    async def history(
+        self, name: str, section: Section | None, key: str | None, most_points: int
+    ) -> bytes:
+        past = await self.store.past(name, section, key)
+        if key is not None and not past.points:
+            require_part(past.run.state, section or "operators", key, "id")
+        return await self._from_past(partial(history, most_points=most_points), past)
+
+    async def diagnostics(self, name: str) -> bytes:
+        past = await self.store.past(name)
+        return await self.workers.run(_encoded, diagnose, past)
+
+    async def _from_past(self, function: Callable[[Past], Answer], past: Past) -> bytes:
+        if sum(map(len, past.points.values())) <= _QUICK_POINTS:
+            return _encoded(function, past)
+        return await self.workers.run(_encoded, function, past)
+
+    async def _change(self, name: str, change: Change, *, quick: bool = True) -> Outcome:
+        lock = self._long_changes.get(name)
+        if quick:
+            if lock is not None:
+                async with lock:  # Going ahead would only make the long change start over.
+                    pass
+            return await self.store.write(name, change)
+
+        async with self._long_changes.setdefault(name, asyncio.Lock()):
+            run = self.store.last_seen(name) or await self.store.read(name)
+            for _ in range(_TRIES_OUTSIDE):
+                result = await self.workers.run(_attempt, change, run)
+                try:
+                    return await self.store.write(name, partial(_if_unchanged, run, result))
+                except _StaleError:
+                    run = await self.store.read(name)
+            # Other replicas keep changing the run. Holding its lock is the only way through.
+            return await self.store.write(name, lambda r: self.workers.submit(change, r).result())
+
+
+def _is_quick_config(body: bytes) -> bool:
+    """A `dimension` of a few characters asks for a whole matrix."""
+    return len(body) <= _QUICK_BYTES and b"dimension" not in body
+
+
+def _answer(function: Callable[[M], Answer], model: type[M], body: bytes) -> bytes:
+    return function(parse(model, body)).encode()
+
+
+def _encoded(function: Callable[[Past], Answer], past: Past) -> bytes:
+    return function(past).encode()
+
+
+def _attempt(change: Change, run: Run | None) -> Outcome | RefusalError:
+    """A refusal too holds only if the run that it was based on proves current."""
+    try:
+        return change(run)
+    except RefusalError as refusal:
+        return refusal
+
+
+def _if_unchanged(basis: Run | None, result: Outcome | RefusalError, run: Run | None) -> Outcome:
+    if run is not basis and run != basis:
+        raise _StaleError
+    if isinstance(result, RefusalError):
+        raise result
+    if run and result.run and result.run.revision == run.revision:
+        return result._replace(run=run)  # A repeat: there is nothing to write.
+    return result

@@ -1,0 +1,1 @@
+"""Operator types, the precedence of their settings, tuning rules and leases."""

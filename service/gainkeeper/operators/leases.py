@@ -1,0 +1,43 @@
+"""How many proposals a sampler may make before it must report.
+
+Leases depend on counts and never on a clock, so a seeded chain is reproducible.
+"""
+
+from math import floor
+
+from gainkeeper.gains.sequence import span_at
+from gainkeeper.operators import tuning
+from gainkeeper.operators.stages import Circumstances, Stage, proposals_left
+from gainkeeper.schemas.gains import Schedule
+from gainkeeper.schemas.operators import OperatorState
+
+
+def _patience(proposals: int) -> float:
+    """Keeps reports coming when the gain alone would allow very long silences."""
+    return 4 * float(proposals**0.6)
+
+
+def lease(operator: OperatorState, run: Circumstances, next_gain: float | None) -> int:
+    share_of_stage = None if run.steps_left is None else run.steps_left * run.probability(operator)
+    if next_gain is None:
+        allowed = _patience(operator.proposals)
+        if run.stage is Stage.DELAY:
+            allowed = max(allowed, share_of_stage or 0)
+        return max(1, floor(allowed / run.chains))
+
+    ends = [share_of_stage, proposals_left(operator)]
+    if run.stage is Stage.TUNING:
+        ends.append(_left_in_phase(operator))
+        if tuning.is_at_bound(operator):
+            ends.append(_patience(operator.proposals))
+        else:
+            limit = tuning.rule_of(operator).lease_limit(operator)
+            ends += [limit, _patience(operator.tuning_proposals)]
+    return max(1, floor(min(end for end in ends if end is not None) / run.chains))
+
+
+def _left_in_phase(operator: OperatorState) -> float | None:
+    if not isinstance(operator.gain, Schedule):
+        return None
+    span = span_at(operator.gain, operator.tuning_proposals + 1)
+    return span and span.last - operator.tuning_proposals

@@ -1,0 +1,137 @@
+"""From an operator's configuration to its first state, with every setting checked."""
+
+from collections.abc import Iterator
+
+from gainkeeper.operators import precedence, scales, types
+from gainkeeper.operators.types import OperatorType
+from gainkeeper.schemas.findings import Finding, RefusalError, error, warning
+from gainkeeper.schemas.operators import OperatorConfig, OperatorState, Scale, ScheduleConfig
+
+_TYPE_OPTIONS = {
+    "dimension": "the type 'random_walk'",
+    "integer": "BEAST's delta exchanges",
+    "tree_height": "subtree slides",
+    "taxa": "subtree slides",
+}
+_TUNING_SETTINGS = ("gain", "gain_exponent", "target_acceptance", "scale", "lower", "upper")
+
+
+def resolve(
+    config: OperatorConfig, schedule: ScheduleConfig, path: str, findings: list[Finding]
+) -> OperatorState:
+    """The state is sound only if no error was added to `findings`."""
+    findings += precedence.check_gain_settings(config, path)
+    findings += precedence.note_override(config, schedule, path)
+    try:
+        type_name = config.type and types.full_type_name(config.type, f"{path}.type")
+    except RefusalError as refusal:
+        findings += refusal.findings
+        type_name, config = None, OperatorConfig(id=config.id)
+    facts = types.type_named(type_name)
+    findings += _check_applies(config, facts, path)
+
+    scale = config.scale or facts.scale
+    if scale != facts.scale:  # A type's start and bounds belong to its own scale.
+        facts = OperatorType(target=facts.target, exponent=facts.exponent)
+    value = facts.start if config.value is None else config.value
+    lower, upper = (None, None) if value is None else _bounds(config, facts, scale, value)
+    gain, source = precedence.resolve_gain(config, schedule, facts)
+    is_default = {
+        "gain": source in ("type", "fallback"),
+        "scale": config.scale is None,
+        "target_acceptance": config.target_acceptance is None and config.dimension is None,
+        "lower": (config.lower is None or config.lower != lower) and not config.integer,
+        "upper": config.upper is None or config.upper != upper,
+    }
+    state = OperatorState.model_construct(
+        type=type_name,
+        weight=config.weight,
+        gain=gain,
+        gain_source=source,
+        target_acceptance=config.target_acceptance or types.default_target(facts, config.dimension),
+        scale=scale,
+        lower=lower,
+        upper=upper,
+        optimize=config.optimize,
+        tune_until=config.tune_until,
+        value=value,
+        defaulted=[name for name, default in is_default.items() if default],
+    )
+    findings += check_value(state, path)
+    return state
+
+
+def _bounds(
+    config: OperatorConfig, facts: OperatorType, scale: Scale, start: float
+) -> tuple[float, float]:
+    lower = facts.lower if config.lower is None else config.lower
+    upper = facts.upper if config.upper is None else config.upper
+    if config.integer:
+        lower = max(lower or 0, types.INTEGER_FLOOR)
+    far_below, far_above = scales.runaway_bounds(scale, start)
+    # The ends of a scale are no bounds: a value that reached one could never leave it.
+    if lower is None or (lower == 0 and scale != "identity"):
+        lower = far_below
+    if upper is None or (upper == 1 and scale == "logit"):
+        upper = far_above
+    return lower, upper
+
+
+def _check_applies(config: OperatorConfig, facts: OperatorType, path: str) -> Iterator[Finding]:
+    """No setting is accepted and then ignored."""
+    for option, owners in _TYPE_OPTIONS.items():
+        if getattr(config, option) and option not in facts.options:
+            message = f"`{option}` applies only to {owners}. Remove it, or change the `type`."
+            yield error("setting_does_not_apply", f"{path}.{option}", message)
+    if (config.tree_height is None) != (config.taxa is None):
+        absent = "taxa" if config.taxa is None else "tree_height"
+        yield error("missing_field", f"{path}.{absent}", "Give `tree_height` and `taxa` together.")
+
+    if not facts.tunable and config.value is not None:
+        message = f"{config.type} has nothing to tune. Remove the value {config.value:g}."
+        yield error("setting_does_not_apply", f"{path}.value", message)
+    elif config.value is None and facts.start is None:
+        unused = [name for name in _TUNING_SETTINGS if getattr(config, name) is not None]
+        if unused or (config.type and facts.tunable):
+            remedy = "Give it a start `value`" if facts.tunable else f"Remove `{unused[0]}`"
+            message = f"This operator has no value, so it is counted but never tuned. {remedy}."
+            yield warning("not_tuned", f"{path}.value", message)
+
+
+def check_value(operator: OperatorState, path: str) -> Iterator[Finding]:
+    """Whether the value and its bounds allow tuning."""
+    value, lower, upper, scale = operator.value, operator.lower, operator.upper, operator.scale
+    if value is None or lower is None or upper is None:
+        if (value, lower, upper) != (None, None, None):
+            message = "`value`, `lower` and `upper` must all be numbers, or all null if not tuned."
+            yield error("invalid_value", f"{path}.value", message)
+        return
+
+    allowed = "between 0 and 1" if scale == "logit" else "above 0"
+    if not scales.lies_on(scale, value) or (
+        scales.domain_of(operator).stays_positive and value <= 0
+    ):
+        yield error(
+            "start_cannot_tune",
+            f"{path}.value",
+            f"A value of {value:g} can never tune on the {scale} scale. "
+            f"Use one {allowed}, such as {0.75 if scale == 'logit' else 1}.",
+        )
+    elif off_scale := [
+        b for b in ("lower", "upper") if not scales.lies_on(scale, getattr(operator, b))
+    ]:
+        for name in off_scale:
+            message = (
+                f"On the {scale} scale, use a bound {allowed} (got {getattr(operator, name):g})."
+            )
+            yield error("invalid_bounds", f"{path}.{name}", message)
+    elif lower > upper:
+        message = f"`lower` is {lower:g}, above `upper`, {upper:g}. Swap or widen them."
+        yield error("invalid_bounds", f"{path}.lower", message)
+    elif not lower <= value <= upper:
+        yield error(
+            "start_out_of_bounds",
+            f"{path}.value",
+            f"The value {value:g} lies outside the bounds [{lower:.10g}, {upper:.10g}]. "
+            "Move it inside, or set `lower` and `upper`.",
+        )

@@ -1,0 +1,37 @@
+"""An operator as the service shows it."""
+
+from gainkeeper.operators import tuning
+from gainkeeper.operators.dual_averaging import averaged_value
+from gainkeeper.operators.leases import lease
+from gainkeeper.operators.stages import Circumstances, Stage
+from gainkeeper.schemas.operators import OperatorProgress, OperatorState, OperatorView
+
+
+def progress(operator: OperatorState, run: Circumstances) -> OperatorProgress:
+    next_gain = tuning.next_gain(operator, run)
+    return OperatorProgress(
+        value=operator.value,
+        averaged_value=averaged_value(operator),
+        tuning=next_gain is not None and run.stage is Stage.TUNING,
+        report_after=lease(operator, run, next_gain),
+        proposals=operator.proposals,
+        accepted=operator.accepted,
+        tuning_proposals=operator.tuning_proposals,
+        next_gain=next_gain,
+    )
+
+
+def view(operator: OperatorState, run: Circumstances) -> OperatorView:
+    return OperatorView(
+        **vars(progress(operator, run)),
+        type=operator.type,
+        gain=operator.gain,
+        gain_exponent=operator.gain_exponent,
+        gain_source=operator.gain_source,
+        target_acceptance=operator.target_acceptance,
+        scale=operator.scale,
+        lower=operator.lower,
+        upper=operator.upper,
+        weight=operator.weight,
+        probability=run.probability(operator),
+    )

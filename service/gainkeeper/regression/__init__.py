@@ -1,0 +1,1 @@
+"""Recursive linear estimation and model order."""

@@ -1,0 +1,24 @@
+"""What a sound configuration may still get wrong, judged on the state that it will run with."""
+
+from collections.abc import Iterator
+
+from gainkeeper.gains.checks import check_settles
+from gainkeeper.operators.reach import check_reach
+from gainkeeper.runs.run import Run
+from gainkeeper.saem.advice import check_schedule
+from gainkeeper.schemas.findings import Finding
+from gainkeeper.schemas.runs import RunConfig
+
+
+def advise(config: RunConfig, run: Run) -> Iterator[Finding]:
+    state, circumstances = run.state, run.circumstances()
+    for index, operator in enumerate(config.operators):
+        stored = state.operators[operator.id]
+        yield from check_reach(operator, stored, state, circumstances, f"operators[{index}]")
+    for index, statistic in enumerate(config.statistics):
+        path = f"statistics[{index}]"
+        yield from check_schedule(state.statistics[statistic.id], state.planned_steps, path)
+    for index, regression in enumerate(config.regressions):
+        yield from check_settles(regression.gain, f"regressions[{index}].gain")
+    for index, covariance in enumerate(config.covariances):
+        yield from check_settles(covariance.gain, f"covariances[{index}].gain")

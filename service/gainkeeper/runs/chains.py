@@ -1,0 +1,97 @@
+"""Chains, and the writer tokens and sequence numbers that make a retry safe."""
+
+import hashlib
+import marshal
+from collections.abc import Mapping
+from typing import Any
+
+from gainkeeper.runs import views
+from gainkeeper.runs.run import Chain, Outcome, Run, require_run
+from gainkeeper.schemas import limits
+from gainkeeper.schemas.findings import conflict, invalid
+from gainkeeper.schemas.reports import Sequenced
+from gainkeeper.schemas.runs import ReportAnswer, RunView
+
+
+def open_chain(name: str, chain: str, writer: str, run: Run | None) -> Outcome:
+    run = require_run(run, name)
+    if chain not in run.chains and len(run.chains) >= limits.CHAINS:
+        message = f"A run has at most {limits.CHAINS:,} open chains. Close one, or reuse its name."
+        raise invalid("limit_exceeded", "chain", message)
+    opened = Chain(writer, _values(run.state.operators))
+    run = run.changed(chains={**run.chains, chain: opened})
+    return Outcome(run, views.view(run, writer=writer).encode())
+
+
+def close_chain(name: str, chain: str, writer: str | None, run: Run | None) -> Outcome:
+    """With a `writer`, a process that was replaced cannot close its successor's chain."""
+    run = require_run(run, name)
+    if chain not in run.chains or writer not in (None, run.chains[chain].writer):
+        return Outcome(run)
+    return Outcome(run.changed(chains={k: v for k, v in run.chains.items() if k != chain}))
+
+
+def digest_of(document: Any) -> bytes:
+    """The same for the same decoded body, whatever its spacing and order of keys."""
+    # Version 2 is the last of marshal's formats that does not depend on object identity.
+    return hashlib.sha256(marshal.dumps(_sorted(document), 2)).digest()
+
+
+def _sorted(node: Any) -> Any:
+    return {key: _sorted(node[key]) for key in sorted(node)} if isinstance(node, dict) else node
+
+
+def find_writer(run: Run | None, request: Sequenced) -> str | None:
+    """The chain that sent the request; None if it has no writer."""
+    if request.writer is None:
+        return None
+    for name, chain in run.chains.items() if run else ():
+        if chain.writer == request.writer:
+            return name
+    raise conflict(
+        "writer_expired",
+        "writer",
+        "This token has ended: its chain was closed or opened again, or the run was rewound, "
+        "switched or deleted. Unless another process has taken over, open the chain again.",
+    )
+
+
+def is_repeat(chain: Chain, request: Sequenced, digest: bytes) -> bool:
+    """False for the next request in the sequence. Any other is refused."""
+    if request.sequence == chain.sequence + 1:
+        return False
+    if request.sequence == chain.sequence and digest == chain.digest:
+        return True
+    reused = " with another body" if request.sequence == chain.sequence else ""
+    raise conflict(
+        "sequence_conflict",
+        "sequence",
+        f"Got sequence {request.sequence}{reused}, but the next is {chain.sequence + 1}. "
+        "Send that, or repeat the last request unchanged.",
+    )
+
+
+def advance(run: Run, name: str | None) -> Run:
+    """Count a request of the chain, before its answer is worked out."""
+    if name is None:
+        return run
+    chain = run.chains[name]
+    chain = chain._replace(sequence=chain.sequence + 1, last_report=run.state.reports)
+    return run._replace(chains={**run.chains, name: chain})
+
+
+def remember(
+    run: Run, name: str | None, digest: bytes, answer: ReportAnswer | RunView
+) -> tuple[Run, bytes]:
+    """Keep the answer for a repeat, and the values in it for the chain's next report."""
+    encoded = answer.encode()
+    if name is None:
+        return run, encoded
+    chain = run.chains[name]
+    handed = chain.handed | _values(answer.operators)
+    chain = chain._replace(handed=handed, digest=digest, answer=encoded)
+    return run._replace(chains={**run.chains, name: chain}), encoded
+
+
+def _values(operators: Mapping[str, Any]) -> dict[str, float]:
+    return {key: part.value for key, part in operators.items() if part.value is not None}

@@ -1,0 +1,82 @@
+"""A run as the service shows it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from gainkeeper.operators import tuning, views
+from gainkeeper.operators.reach import reach
+from gainkeeper.runs.estimators import ESTIMATORS
+from gainkeeper.runs.run import PartKey, Run, parts
+from gainkeeper.schemas.findings import Finding
+from gainkeeper.schemas.reports import Report
+from gainkeeper.schemas.runs import ChainView, ReportAnswer, RunView
+from gainkeeper.thinning import Point
+
+
+def alerts(run: Run, operator_ids: Iterable[str]) -> Iterator[Finding]:
+    for operator_id in operator_ids:
+        yield from tuning.alerts(run.state.operators[operator_id], f"operators.{operator_id}")
+
+
+def view(run: Run, notes: Sequence[Finding] = (), writer: str | None = None) -> RunView:
+    state, circumstances = run.state, run.circumstances()
+    estimates: dict[str, Any] = {
+        section: {key: estimator.view(part) for key, part in getattr(state, section).items()}
+        for section, estimator in ESTIMATORS.items()
+    }
+    return RunView(
+        name=run.name,
+        revision=run.revision,
+        steps=state.steps,
+        chains={name: ChainView(sequence=chain.sequence) for name, chain in run.chains.items()},
+        findings=[*notes, *run.advice, *alerts(run, state.operators)],
+        writer=writer,
+        schedule=state.schedule,
+        delay_count=state.delay_count,
+        planned_steps=state.planned_steps,
+        operators={key: views.view(part, circumstances) for key, part in state.operators.items()},
+        **estimates,
+    )
+
+
+def view_at_load(run: Run, notes: Sequence[Finding] = ()) -> RunView:
+    """The view, with how far each operator can travel in the planned steps."""
+    answer, circumstances = view(run, notes), run.circumstances()
+    for key, operator in run.state.operators.items():
+        answer.operators[key].reach = reach(operator, run.state, circumstances)
+    return answer
+
+
+def report_answer(
+    run: Run, report: Report, operator_ids: Iterable[str], chain: str | None
+) -> ReportAnswer:
+    state, circumstances = run.state, run.circumstances()
+    operators = {key: views.progress(state.operators[key], circumstances) for key in operator_ids}
+    estimates: dict[str, Any] = {
+        section: {
+            key: estimator.progress(getattr(state, section)[key])
+            for key in getattr(report, section)
+        }
+        for section, estimator in ESTIMATORS.items()
+    }
+    return ReportAnswer(
+        name=run.name,
+        revision=run.revision,
+        steps=state.steps,
+        chains={} if chain is None else {chain: ChainView(sequence=run.chains[chain].sequence)},
+        findings=list(alerts(run, operators)),
+        operators=operators,
+        **estimates,
+    )
+
+
+def present_points(run: Run) -> dict[PartKey, list[Point]]:
+    circumstances = run.circumstances()
+    return {
+        (section, key): [
+            tuning.point_of(part, circumstances)
+            if section == "operators"
+            else ESTIMATORS[section].point_of(part)
+        ]
+        for (section, key), part in parts(run.state)
+    }

@@ -1,0 +1,1 @@
+"""Running averages: SAEM statistics and proposal covariances."""

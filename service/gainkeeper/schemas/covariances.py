@@ -1,0 +1,72 @@
+"""An adapted proposal covariance: as configured, as stored, as reported on and as shown."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gainkeeper.schemas.arrays import Array
+from gainkeeper.schemas.base import Answer, Count, Dimension, Id, Model, Rows, Vector
+from gainkeeper.schemas.gains import Gain, PowerGain
+from gainkeeper.schemas.parts import PartState
+
+
+class CovarianceSettings(Model):
+    dimension: Dimension
+    """The number of coordinates."""
+    form: Literal["dense", "diagonal"] = "dense"
+    """A full matrix, or variances alone."""
+    gain: Gain = Field(default_factory=lambda: PowerGain(kind="power", exponent=1))
+    """The schedule. The default, 1/k, gives the sample covariance."""
+
+
+class CovarianceConfig(CovarianceSettings):
+    """The running covariance of a chain's draws, to shape a multivariate proposal."""
+
+    id: Id
+    """Unique among the run's covariances."""
+    start: Array | None = None
+    """A first guess: a matrix, or variances if diagonal. The identity by default."""
+
+
+class CovarianceState(CovarianceSettings, PartState):
+    """All that is stored about a covariance."""
+
+    SETTINGS = tuple(CovarianceSettings.model_fields)
+
+    count: Count = 0
+    """The draws so far."""
+    frozen: bool = False
+    """Whether adaptation has ended. Draws are then ignored."""
+    start: Array
+    """The first guess."""
+    mean: Vector
+    """The running mean."""
+    covariance: Array
+    """The running covariance."""
+
+
+class CovarianceReport(Model):
+    """States of the chain, in order."""
+
+    draws: Rows[Vector]
+    """One list of coordinates per draw."""
+
+
+class CovarianceProgress(Answer):
+    """What a sampler needs to propose with."""
+
+    factor: Array
+    """Lower triangular `L`, or standard deviations if diagonal: propose `x + value·L·z`."""
+    count: int
+    """The draws so far."""
+
+
+class CovarianceView(CovarianceProgress):
+    """The factor and the moments behind it."""
+
+    mean: list[float]
+    """The running mean."""
+    covariance: Array
+    """The running covariance, which unlike the factor may be singular."""
+    gain: Gain
+    """The schedule."""

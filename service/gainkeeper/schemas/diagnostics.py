@@ -1,0 +1,15 @@
+"""What a run's history shows."""
+
+from gainkeeper.schemas.base import Answer
+from gainkeeper.schemas.findings import Finding
+
+
+class Diagnostics(Answer):
+    """Signs of trouble in a run. Their absence is no proof of convergence."""
+
+    name: str
+    """The run's name."""
+    revision: int
+    """The revision that was examined."""
+    findings: list[Finding]
+    """Each gives its evidence and the possible causes."""

@@ -1,0 +1,82 @@
+"""What a sampler sends: a round of results, or a record of single proposals."""
+
+from math import inf
+from typing import Annotated, Any, Self
+
+from pydantic import GetPydanticSchema, WithJsonSchema, model_validator
+from pydantic_core import core_schema
+
+from gainkeeper.schemas.base import Id, Model, PositiveCount, Rows
+from gainkeeper.schemas.covariances import CovarianceReport
+from gainkeeper.schemas.operators import OperatorReport
+from gainkeeper.schemas.regressions import RegressionReport
+from gainkeeper.schemas.runs import PerEstimate, PerOperator
+from gainkeeper.schemas.statistics import StatisticReport
+
+_INFINITIES = ["-Infinity", "Infinity"]
+_LOG_ALPHA = core_schema.union_schema(
+    [
+        core_schema.float_schema(strict=True, allow_inf_nan=True, le=inf),  # NaN fails the bound.
+        core_schema.none_schema(),
+        core_schema.literal_schema(_INFINITIES),
+    ],
+    mode="left_to_right",
+    custom_error_type="invalid_value",
+    custom_error_message=(
+        'Send a number, "-Infinity" for a failed proposal, or null for one that should not tune'
+    ),
+)
+LogAlpha = Annotated[
+    Any,
+    GetPydanticSchema(lambda _source, _handler: _LOG_ALPHA),
+    WithJsonSchema(
+        {"anyOf": [{"type": "number"}, {"type": "string", "enum": _INFINITIES}, {"type": "null"}]}
+    ),
+]
+
+
+class Sequenced(Model):
+    writer: Id | None = None
+    """The token from opening a chain. With `sequence` it makes a retry safe."""
+    sequence: PositiveCount | None = None
+    """Counts this writer's requests from 1. Repeating the last one does not apply it again."""
+
+    @model_validator(mode="after")
+    def _has_both_or_neither(self) -> Self:
+        if (self.writer is None) != (self.sequence is None):
+            raise ValueError("Send `writer` and `sequence` together, or neither")
+        return self
+
+
+class Report(Sequenced):
+    """One round of results. All parts apply together or not at all."""
+
+    operators: PerOperator[OperatorReport] = {}
+    """By id."""
+    statistics: PerEstimate[StatisticReport] = {}
+    """By id."""
+    regressions: PerEstimate[RegressionReport] = {}
+    """By id."""
+    covariances: PerEstimate[CovarianceReport] = {}
+    """By id."""
+
+
+class Replay(Sequenced):
+    """Proposals in the order they were made, applied one at a time as BEAST does."""
+
+    operator: Rows[str]
+    """The id of each proposal's operator."""
+    accepted: Rows[bool]
+    """Whether each was accepted."""
+    log_alpha: Rows[LogAlpha]
+    """Each log acceptance ratio. Null counts the proposal but does not tune."""
+
+    @model_validator(mode="after")
+    def _columns_are_equally_long(self) -> Self:
+        lengths = len(self.operator), len(self.accepted), len(self.log_alpha)
+        if len(set(lengths)) > 1:
+            raise ValueError(
+                f"`operator`, `accepted` and `log_alpha` have lengths {lengths}. "
+                "Give each one entry per proposal"
+            )
+        return self

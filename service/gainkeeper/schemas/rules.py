@@ -1,0 +1,40 @@
+"""The gains that react to what an operator reports, and what each remembers."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Discriminator, Field
+
+from gainkeeper.schemas import limits
+from gainkeeper.schemas.base import Count, Model, Value
+from gainkeeper.schemas.gains import Exponent, Factor, Schedule, refuse_endless_zero
+
+
+class DualAveragingGain(Model):
+    """Stan's rule. One report is one step."""
+
+    kind: Literal["dual_averaging"]
+    gamma: Factor = 0.05
+    """How strongly the value is pulled towards ten times its start; larger pulls harder."""
+    kappa: Exponent = 0.75
+    """The exponent of the gain by which `averaged_value` follows the value."""
+    t0: float = Field(10, ge=0, le=limits.COUNT)
+    """Damps the first steps."""
+
+
+class DualAveragingMemory(Model):
+    """What dual averaging has seen since its last restart."""
+
+    kind: Literal["dual_averaging"]
+    steps: Count
+    """Reports since the last restart."""
+    anchor: Value
+    """The position, on the tuning scale, that the value is pulled towards."""
+    mean_shortfall: float = Field(ge=-1, le=1)
+    """The damped mean of target minus acceptance."""
+    averaged_position: Value
+    """The averaged value, on the tuning scale."""
+
+
+AnyGain = Schedule | DualAveragingGain
+OperatorGain = Annotated[AnyGain, Discriminator("kind"), AfterValidator(refuse_endless_zero)]
+Memory = DualAveragingMemory

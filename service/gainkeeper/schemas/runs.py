@@ -1,0 +1,183 @@
+"""A run: its configuration, its snapshot and its answers."""
+
+from datetime import datetime
+from typing import Annotated, Final, Literal, TypeVar
+
+from pydantic import Field
+
+from gainkeeper.schemas import limits
+from gainkeeper.schemas.base import Answer, Count, Id, Model, PositiveCount, PositiveValue, is_none
+from gainkeeper.schemas.covariances import (
+    CovarianceConfig,
+    CovarianceProgress,
+    CovarianceState,
+    CovarianceView,
+)
+from gainkeeper.schemas.findings import Finding
+from gainkeeper.schemas.operators import (
+    OperatorConfig,
+    OperatorProgress,
+    OperatorState,
+    OperatorView,
+    ScheduleConfig,
+    ScheduleSettings,
+)
+from gainkeeper.schemas.regressions import (
+    RegressionConfig,
+    RegressionProgress,
+    RegressionState,
+    RegressionView,
+)
+from gainkeeper.schemas.statistics import (
+    StatisticConfig,
+    StatisticProgress,
+    StatisticState,
+    StatisticView,
+)
+
+Mode = Literal["create", "resume", "either"]
+OnChange = Literal["refuse", "switch"]
+Section = Literal["operators", "statistics", "regressions", "covariances"]
+SECTIONS: Final[tuple[Section, ...]] = ("operators", "statistics", "regressions", "covariances")
+
+T = TypeVar("T")
+PerOperator = Annotated[dict[Id, T], Field(max_length=limits.OPERATORS)]
+PerEstimate = Annotated[dict[Id, T], Field(max_length=limits.ESTIMATES)]
+
+
+class RunConfig(Model):
+    """What a run tunes and estimates. Every part is optional."""
+
+    schedule: ScheduleConfig = Field(default_factory=ScheduleConfig)
+    """Settings for all operators."""
+    operators: list[OperatorConfig] = Field([], max_length=limits.OPERATORS)
+    """Proposals to tune."""
+    statistics: list[StatisticConfig] = Field([], max_length=limits.ESTIMATES)
+    """SAEM's running statistics."""
+    regressions: list[RegressionConfig] = Field([], max_length=limits.ESTIMATES)
+    """Recursive linear estimates."""
+    covariances: list[CovarianceConfig] = Field([], max_length=limits.ESTIMATES)
+    """Proposal covariances to adapt."""
+    planned_steps: PositiveCount | None = None
+    """How long the run will be. Validation uses it to say how far each operator can travel."""
+
+
+class Snapshot(Model):
+    """A run's whole state. Keep one with each of the sampler's own saves."""
+
+    format: Literal[1]
+    """The version of this document's layout."""
+    schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
+    """When the operators tune."""
+    planned_steps: PositiveCount | None = None
+    """How long the run will be."""
+    reports: Count = 0
+    """The reports and replays taken so far."""
+    steps: Count = 0
+    """The proposals of all operators so far."""
+    delay_count: Count = 0
+    """How much of the delay has passed."""
+    operators: PerOperator[OperatorState] = {}
+    """By id."""
+    statistics: PerEstimate[StatisticState] = {}
+    """By id."""
+    regressions: PerEstimate[RegressionState] = {}
+    """By id."""
+    covariances: PerEstimate[CovarianceState] = {}
+    """By id."""
+
+
+class Freeze(Model):
+    """What should stop adapting. Name nothing to freeze every operator and covariance."""
+
+    operators: list[Id] | None = Field(None, max_length=limits.OPERATORS)
+    """Ids of operators."""
+    covariances: list[Id] | None = Field(None, max_length=limits.ESTIMATES)
+    """Ids of covariances."""
+
+
+class Restart(Model):
+    """The end of a warm-up window for operators under dual averaging."""
+
+    operators: PerOperator[PositiveValue | None]
+    """By id, the value to restart from; null for the operator's averaged value."""
+
+
+class ChainView(Answer):
+    """An open chain."""
+
+    sequence: int
+    """The number of its last report; 0 before the first."""
+
+
+class _RunAnswer(Answer):
+    name: str | None
+    """The run's name; null when a configuration is only validated."""
+    revision: int
+    """Grows with every change to the run, a rewind included."""
+    steps: int
+    """The proposals of all operators so far."""
+    chains: dict[str, ChainView]
+    """The open chains. A report's answer gives the writer's alone."""
+    findings: list[Finding]
+    """Warnings and notes."""
+
+
+class ReportAnswer(_RunAnswer):
+    """The parts that a report touched, without their settings."""
+
+    operators: dict[str, OperatorProgress]
+    """By id. When the report starts or ends the run's tuning, every operator."""
+    statistics: dict[str, StatisticProgress]
+    """By id."""
+    regressions: dict[str, RegressionProgress]
+    """By id."""
+    covariances: dict[str, CovarianceProgress]
+    """By id."""
+
+
+class RunView(_RunAnswer):
+    """A run's progress and resolved settings."""
+
+    writer: str | None = Field(None, exclude_if=is_none)
+    """When a chain is opened: the token to send with its reports."""
+    schedule: ScheduleSettings
+    """When the operators tune."""
+    delay_count: int
+    """How much of the delay has passed."""
+    planned_steps: int | None
+    """How long the run will be."""
+    operators: dict[str, OperatorView]
+    """By id."""
+    statistics: dict[str, StatisticView]
+    """By id."""
+    regressions: dict[str, RegressionView]
+    """By id."""
+    covariances: dict[str, CovarianceView]
+    """By id."""
+
+
+class RunSummary(Answer):
+    """A line in the list of runs."""
+
+    name: str
+    """The run's name."""
+    revision: int
+    """Grows with every change to the run."""
+    reports: int
+    """The reports and replays taken so far."""
+    steps: int
+    """The proposals of all operators so far."""
+    planned_steps: int | None
+    """How long the run will be."""
+    updated_at: datetime
+    """When it last changed."""
+
+
+class RunPage(Answer):
+    """Runs in the order of their names."""
+
+    runs: list[RunSummary]
+    """One page of them."""
+    next: str | None
+    """Send this as `after` for the next page; null on the last."""

@@ -1,0 +1,70 @@
+"""A running SAEM statistic: as configured, as stored, as reported on and as shown."""
+
+from pydantic import Field
+
+from gainkeeper.schemas.arrays import Array, Observations
+from gainkeeper.schemas.base import Answer, Count, Id, Model, PositiveCount, is_none
+from gainkeeper.schemas.gains import Gain
+from gainkeeper.schemas.parts import PartState
+
+
+class StatisticSettings(Model):
+    gain: Gain
+    """The schedule. Its gains must stay in [0, 1]."""
+    average_from: PositiveCount | None = None
+    """Polyak–Ruppert averaging: also keep the mean of the values from this iteration on."""
+
+
+class StatisticConfig(StatisticSettings):
+    """A number or array that follows `S ← (1 − γ)·S + γ·observation`."""
+
+    id: Id
+    """Unique among the run's statistics."""
+    start: Array | None = None
+    """It may be left out only if the first gain above 0 is 1."""
+
+
+class StatisticState(StatisticSettings, PartState):
+    """All that is stored about a statistic."""
+
+    SETTINGS = tuple(StatisticSettings.model_fields)
+
+    count: Count = 0
+    """The number of observations so far."""
+    value: Array | None
+    """The running value; null until an observation or a start gives it one."""
+    averaged_value: Array | None = None
+    """The mean of the values since `average_from`."""
+    averaged_count: Count = 0
+    """How many values that mean holds."""
+
+
+class StatisticReport(Model):
+    """Simulated statistics of consecutive iterations."""
+
+    iteration: PositiveCount
+    """The number of the first observation, from 1. It must be the next one."""
+    observations: Observations
+    """One number or array per iteration."""
+
+
+class StatisticProgress(Answer):
+    """Where a statistic stands."""
+
+    value: Array | None
+    """The running value; null until an observation or a start gives it one."""
+    averaged_value: Array | None = Field(None, exclude_if=is_none)
+    """The mean of the values since `average_from`."""
+    count: int
+    """The number of observations so far."""
+    next_gain: float | None
+    """The gain of the next observation; null past the end of a list of gains."""
+
+
+class StatisticView(StatisticProgress):
+    """A statistic's progress and its settings."""
+
+    gain: Gain
+    """The schedule."""
+    average_from: int | None
+    """The iteration from which values are averaged."""

@@ -1,0 +1,1 @@
+"""Tables and transactions. Nothing outside this package knows SQLAlchemy."""

@@ -1,0 +1,126 @@
+"""From rows to runs."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+from threading import Lock
+from typing import Any, NamedTuple
+
+from cachetools import LRUCache
+from sqlalchemy import Connection, RowMapping, Table, bindparam, select
+
+from gainkeeper.runs.estimators import estimated_numbers
+from gainkeeper.runs.history import Past
+from gainkeeper.runs.run import Chain, Run, parts
+from gainkeeper.schemas.history import Event
+from gainkeeper.schemas.operators import OperatorState, ScheduleSettings
+from gainkeeper.schemas.runs import SECTIONS, RunPage, RunSummary, Section, Snapshot
+from gainkeeper.store import tables
+from gainkeeper.thinning import Point
+
+RUN_COUNTS = ("planned_steps", "reports", "steps", "delay_count")
+
+_CACHE_BYTES = 48 * 2**20
+_STAMPS = (
+    select(tables.runs.c.name, tables.runs.c.stamp)
+    .where(tables.runs.c.name.in_(bindparam("names", expanding=True)))
+    .order_by(tables.runs.c.name)  # Replicas lock in one order, and so cannot deadlock.
+)
+_LOCKED_STAMPS = _STAMPS.with_for_update(key_share=True)
+
+
+class Stamped(NamedTuple):
+    stamp: int
+    run: Run
+
+
+def _rough_bytes(entry: Stamped) -> int:
+    run = entry.run
+    operators = len(run.state.operators) * (2000 + 100 * len(run.chains))
+    return min(_CACHE_BYTES, 3000 + operators + 32 * estimated_numbers(run.state))
+
+
+class Loader:
+    """Reads runs, and keeps recent ones. A kept run serves only if its stamp is still current."""
+
+    def __init__(self) -> None:
+        self._recent: LRUCache[str, Stamped] = LRUCache(_CACHE_BYTES, _rough_bytes)
+        self._lock = Lock()
+
+    def keep(self, entry: Stamped) -> None:
+        with self._lock:
+            self._recent[entry.run.name] = entry
+
+    def last_seen(self, name: str) -> Stamped | None:
+        with self._lock:
+            return self._recent.get(name)
+
+    def load(self, connection: Connection, names: Collection[str], *, lock: bool) -> dict[str, Run]:
+        found = {}
+        statement = _LOCKED_STAMPS if lock else _STAMPS
+        for name, stamp in connection.execute(statement, {"names": list(names)}).all():
+            entry = self.last_seen(name)
+            if entry is None or entry.stamp != stamp:
+                entry = Stamped(stamp, _read_run(connection, name))
+                self.keep(entry)
+            found[name] = entry.run
+        return found
+
+
+def _rows(connection: Connection, table: Table, name: str, *order: str) -> list[RowMapping]:
+    statement = select(table).where(table.c.run == name).order_by(*order)
+    return list(connection.execute(statement).mappings())
+
+
+def _pick(row: RowMapping, names: Collection[str]) -> dict[str, Any]:
+    return {name: row[name] for name in names}
+
+
+def _read_run(connection: Connection, name: str) -> Run:
+    head = connection.execute(select(tables.runs).filter_by(name=name)).mappings().one()
+    sections: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS}
+    for row in _rows(connection, tables.operators, name, "position"):
+        sections["operators"][row["id"]] = _pick(row, OperatorState.model_fields)
+    for row in _rows(connection, tables.estimates, name, "position"):
+        sections[row["section"]][row["id"]] = row["state"]
+    schedule = _pick(head, ScheduleSettings.model_fields)
+    state = {"format": 1, "schedule": schedule, **_pick(head, RUN_COUNTS), **sections}
+    chains = {
+        row["id"]: Chain(**_pick(row, Chain._fields))
+        for row in _rows(connection, tables.chains, name, "id")
+    }
+    advice = [f for row in _rows(connection, tables.advice, name) for f in row["findings"]]
+    return Run(name, head["revision"], Snapshot.model_validate(state), chains, advice)
+
+
+def read_page(connection: Connection, after: str | None, limit: int) -> RunPage:
+    runs = tables.runs
+    statement = select(*runs.c[tuple(RunSummary.model_fields)]).order_by("name").limit(limit + 1)
+    if after is not None:
+        statement = statement.where(runs.c.name > after)
+    found = [
+        RunSummary(**{**row, "updated_at": _moment(row["updated_at"])})
+        for row in connection.execute(statement).mappings()
+    ]
+    return RunPage(runs=found[:limit], next=found[limit - 1].name if len(found) > limit else None)
+
+
+def read_past(connection: Connection, run: Run, section: Section | None, key: str | None) -> Past:
+    events = [
+        Event(**_pick(row, ("kind", "revision", "message")), time=_moment(row["time"]))
+        for row in _rows(connection, tables.events, run.name, "revision")
+    ]
+    wanted = [k for k, _ in parts(run.state) if section in (None, k[0]) and key in (None, k[1])]
+    past = Past(run, events, {part: [] for part in wanted})
+    points = tables.points
+    statement = select(*points.c[("section", "id", "revision", *Point._fields)])
+    statement = statement.filter_by(run=run.name).order_by("section", "id", points.c.slot)
+    statement = statement.where(points.c.section.in_({part[0] for part in wanted}))
+    if key is not None:
+        statement = statement.filter_by(id=key)
+    for part_section, part_id, revision, *point in connection.execute(statement):
+        past.points[part_section, part_id].append((revision, Point(*point)))
+    return past
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,61 @@
+"""The store as the use cases see it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from gainkeeper.runs.history import Past
+from gainkeeper.runs.run import Change, Outcome, Run, require_run
+from gainkeeper.schemas.runs import RunPage, Section
+from gainkeeper.store import loading
+from gainkeeper.store.database import Database
+from gainkeeper.store.migrating import migrate
+from gainkeeper.store.writer import Writer
+
+T = TypeVar("T")
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        self._database = Database(url)
+        migrate(self._database)
+        self._loader = loading.Loader()
+        self._writer = Writer(self._database, self._loader)
+
+    def close(self) -> None:
+        self._writer.close()
+        self._database.engine.dispose()
+
+    def write(self, name: str, change: Change) -> Awaitable[Outcome]:
+        """Apply a quick change to the locked run. The outcome comes after the commit."""
+        return self._writer.submit(name, change)
+
+    def last_seen(self, name: str) -> Run | None:
+        """The run as this process last saw it, without asking the database. It may be stale."""
+        entry = self._loader.last_seen(name)
+        return entry and entry.run
+
+    async def read(self, name: str) -> Run | None:
+        return await self._query(lambda connection: self._load(connection, name))
+
+    async def past(self, name: str, section: Section | None = None, key: str | None = None) -> Past:
+        def query(connection: Connection) -> Past:
+            run = require_run(self._load(connection, name), name)
+            return loading.read_past(connection, run, section, key)
+
+        return await self._query(query)
+
+    async def page(self, after: str | None, limit: int) -> RunPage:
+        return await self._query(lambda connection: loading.read_page(connection, after, limit))
+
+    def _load(self, connection: Connection, name: str) -> Run | None:
+        return self._loader.load(connection, [name], lock=False).get(name)
+
+    async def _query(self, query: Callable[[Connection], T]) -> T:
+        def transact() -> T:
+            with self._database.reading() as connection:
+                return query(connection)
+
+        return await asyncio.to_thread(transact)

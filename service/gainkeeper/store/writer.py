@@ -1,0 +1,96 @@
+"""The one thread that writes. Changes that arrive during a commit share the next one."""
+
+import asyncio
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import NamedTuple
+
+from gainkeeper.runs.run import Change, Outcome
+from gainkeeper.schemas.findings import RefusalError
+from gainkeeper.store.database import Database
+from gainkeeper.store.loading import Loader
+from gainkeeper.store.saving import Ledger
+
+_LARGEST_GROUP = 256
+
+Result = Outcome | Exception
+
+
+class _Job(NamedTuple):
+    name: str
+    change: Change
+    done: asyncio.Future[Outcome]
+
+
+class Writer:
+    def __init__(self, database: Database, loader: Loader) -> None:
+        self._database = database
+        self._loader = loader
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._thread = Thread(target=self._work, name="writer", daemon=True)
+        self._thread.start()
+
+    def submit(self, name: str, change: Change) -> asyncio.Future[Outcome]:
+        """The future is resolved after the commit."""
+        job = _Job(name, change, asyncio.get_running_loop().create_future())
+        self._jobs.put(job)
+        return job.done
+
+    def close(self) -> None:
+        self._jobs.put(None)
+        self._thread.join()
+
+    def _work(self) -> None:
+        while True:
+            waiting = [self._jobs.get()]
+            with suppress(Empty):
+                while len(waiting) < _LARGEST_GROUP:
+                    waiting.append(self._jobs.get_nowait())
+            if group := [job for job in waiting if job is not None]:
+                results = self._commit(group)
+                group[0].done.get_loop().call_soon_threadsafe(_deliver, group, results)
+            if len(group) < len(waiting):
+                return
+
+    def _commit(self, group: list[_Job], *, retry: bool = True) -> list[Result]:
+        try:
+            return self._transact(group)
+        except (
+            RefusalError
+        ) as outage:  # The commit may have gone through: only the client may retry.
+            return [outage] * len(group)
+        except Exception as failure:
+            # The database refused a row and rolled back, as when two replicas create one run.
+            # Alone, each job sees the winner's rows or fails without its neighbours.
+            if retry:
+                return [self._commit([job], retry=False)[0] for job in group]
+            return [failure]
+
+    def _transact(self, group: list[_Job]) -> list[Result]:
+        results: list[Result] = []
+        with self._database.writing() as connection:
+            names = {job.name for job in group}
+            ledger = Ledger(connection, self._loader.load(connection, names, lock=True))
+            for job in group:
+                try:
+                    outcome = job.change(ledger.runs.get(job.name))
+                except Exception as failure:
+                    results.append(failure)
+                else:
+                    ledger.enter(job.name, outcome)
+                    results.append(outcome)
+            ledger.flush()
+        for entry in ledger.written.values():
+            self._loader.keep(entry)
+        return results
+
+
+def _deliver(group: list[_Job], results: list[Result]) -> None:
+    for job, result in zip(group, results, strict=True):
+        if job.done.cancelled():
+            continue
+        if isinstance(result, Exception):
+            job.done.set_exception(result)
+        else:
+            job.done.set_result(result)

@@ -1,0 +1,34 @@
+"""Which moments of a run its history keeps.
+
+Counts fall into slots whose width doubles every 64 slots, and a trace keeps one point per slot.
+So a trace stays under 3,100 points for any count, and no point is ever removed to make room.
+"""
+
+from typing import NamedTuple
+
+_PER_DOUBLING = 64
+KEPT_NUMBERS = 16
+
+
+class Point(NamedTuple):
+    """A moment in the course of one part of a run."""
+
+    at: int
+    gain: float | None
+    value: list[float]
+    accepted: int = 0
+
+
+def slot(count: int) -> int:
+    shift = max(0, count.bit_length() - _PER_DOUBLING.bit_length())
+    return _PER_DOUBLING * shift + (count >> shift)
+
+
+def _first_count(index: int) -> int:
+    shift = max(0, index // _PER_DOUBLING - 1)
+    return (index - _PER_DOUBLING * shift) << shift
+
+
+def marks(before: int, after: int) -> list[int]:
+    """The counts in `(before, after]` that open a slot."""
+    return [_first_count(index) for index in range(slot(before) + 1, slot(after) + 1)]

@@ -1,0 +1,79 @@
+"""A real service process on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+COMMAND = Path(sys.executable).with_name("gainkeeper")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"Gave up waiting after {seconds} s"
+        time.sleep(0.02)
+    return result
+
+
+def clean_environment():
+    return {key: value for key, value in os.environ.items() if not key.startswith("GAINKEEPER_")}
+
+
+class Service:
+    """Keeps its port and its data across restarts. Settings are named without their prefix."""
+
+    def __init__(self, folder, *, command=(COMMAND,), host="127.0.0.1", **settings):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.log = self.folder / "service.log"
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.command = [*command, "serve", "--host", host, "--port", str(self.port)]
+        self.settings = {"data_dir": self.folder, **settings}
+        self.process = None
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *failure):
+        self.kill()
+
+    def start(self):
+        settings = {f"GAINKEEPER_{k.upper()}": str(v) for k, v in self.settings.items() if v}
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                self.command,
+                cwd=self.folder,
+                env=clean_environment() | settings,
+                stdout=log,
+                stderr=log,
+            )
+        with httpx.Client(base_url=self.url, trust_env=False) as http:
+            wait_until(lambda: self._is_up(http))
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self):
+        self.kill()
+        return self.start()
+
+    def _is_up(self, http):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            return http.get("/health").is_success
+        except httpx.TransportError:
+            return False
