@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gainkeeper.operators import dual_averaging, scales, scheduled
+from gainkeeper.operators import auto, dual_averaging, scales, scheduled
 from gainkeeper.operators.rule import Batch, Rule
 from gainkeeper.operators.stages import Circumstances, Stage, is_tunable, proposals_left, stage_of
 from gainkeeper.schemas.findings import Finding, warning
@@ -10,7 +10,7 @@ from gainkeeper.schemas.operators import OperatorReport, OperatorState
 from gainkeeper.schemas.runs import Snapshot
 from gainkeeper.thinning import Point
 
-_REACTIVE_RULES: dict[str, Rule] = {"dual_averaging": dual_averaging}
+_REACTIVE_RULES: dict[str, Rule] = {"auto": auto, "dual_averaging": dual_averaging}
 
 
 def rule_of(operator: OperatorState) -> Rule:
@@ -99,4 +99,12 @@ def alerts(operator: OperatorState, path: str) -> Iterator[Finding]:
             f"The value is held at its {side} bound, {operator.value:.10g}, so the target "
             f"acceptance of {operator.target_acceptance:g} may be out of reach. "
             "Check the proposal and the target, or widen the bound.",
+        )
+    if auto.is_lingering(operator):
+        yield warning(
+            "lingering",
+            path,
+            "The right value has moved one way and then back, so the chain seems to linger in "
+            "regions of different width. `auto` now tunes slowly, to keep the samples unbiased. "
+            "Check the mixing, and consider a second operator of another size.",
         )

@@ -35,6 +35,28 @@ class DualAveragingMemory(Model):
     """The averaged value, on the tuning scale."""
 
 
-AnyGain = Schedule | DualAveragingGain
+class AutoGain(Model):
+    """A gain that shrinks as 1/n, and grows again while the errors keep one sign."""
+
+    kind: Literal["auto"]
+
+
+class AutoMemory(Model):
+    """What `auto` has seen."""
+
+    kind: Literal["auto"]
+    clock: float = Field(ge=1, le=2 * limits.COUNT)
+    """The number of proposals that the gain is computed from. It can wind back."""
+    streak_error: float = Field(ge=-2 * limits.COUNT, le=2 * limits.COUNT)
+    """The summed errors of the latest reports that all have one sign."""
+    streak_proposals: float = Field(ge=0, le=2 * limits.COUNT)
+    """The proposals in those reports."""
+    direction: float = Field(ge=-1, le=1)
+    """The sign of the errors at the last wind-back; 0 before the first."""
+    lingering: bool
+    """Whether the chain has been seen to linger in regions of different width."""
+
+
+AnyGain = Schedule | DualAveragingGain | AutoGain
 OperatorGain = Annotated[AnyGain, Discriminator("kind"), AfterValidator(refuse_endless_zero)]
-Memory = DualAveragingMemory
+Memory = Annotated[DualAveragingMemory | AutoMemory, Discriminator("kind")]
