@@ -1,27 +1,34 @@
 """The OpenAPI document, for routes that read their own bodies."""
 
+from inspect import cleandoc
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+from pydantic_core import core_schema
 
+from gainkeeper.api import guide
 from gainkeeper.api.problems import MEDIA_TYPE
 from gainkeeper.schemas.findings import Problem
 
+_JSON = "application/json"
 _REFERENCE = "#/components/schemas/{model}"
-_BODY_REFUSALS = {
-    400: "The body is not JSON.",
-    413: "The body is too large.",
-    415: "The body is not sent as `application/json`.",
-}
 _REFUSALS = {
-    401: "The service needs a bearer token.",
-    403: "The token is read-only, or the request comes from a web page.",
-    422: "A field is wrong. The findings say which, and what to do.",
+    403: "The token is read-only, or the request comes from a foreign web page or host name.",
+    500: "The service failed. The outcome is unknown, so retry.",
     503: "The service is overloaded or its database is down. Retry after `Retry-After` seconds.",
 }
+_UNAUTHORIZED = "The service needs a bearer token, and this request has none that it knows."
+_INVALID = "A field or parameter is wrong. The findings say which, and what to do."
+_BEARER = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "One of the service's tokens. A service on loopback may need none.",
+}
+
+_MODELS: dict[str, type[BaseModel]] = {}
 
 
 def documented(
@@ -30,52 +37,108 @@ def documented(
     *,
     examples: dict[str, Any] | None = None,
     statuses: dict[int, str] | None = None,
+    media_type: str = _JSON,
 ) -> dict[str, Any]:
     """A route decorator's arguments. `statuses` describes its own successes and refusals."""
-    described = _REFUSALS | (_BODY_REFUSALS if body else {}) | (statuses or {})
+    described = _REFUSALS | (_body_refusals(media_type) if body else {}) | (statuses or {})
     if min(described) >= 400:
-        described[200] = "Done."
-    responses = {
-        str(status): {"description": text}
-        | (
-            _content(MEDIA_TYPE, Problem)
-            if status >= 400
-            else _content("application/json", answers)
-        )
-        for status, text in sorted(described.items())
+        described[200] = _first_sentence(answers.__doc__ or "") if answers else "Done."
+    extra: dict[str, Any] = {
+        "responses": {
+            str(status): _response(status, text, answers) for status, text in described.items()
+        }
     }
-    extra: dict[str, Any] = {"responses": responses}
     if body:
         named = {name: {"value": value} for name, value in (examples or {}).items()}
-        extra["requestBody"] = {"required": True} | _content(
-            "application/json", body, examples=named
-        )
+        extra["requestBody"] = {"required": True} | _content(media_type, body, examples=named)
     return {"openapi_extra": {"x-documented": extra}}
-
-
-def _content(media_type: str, model: type[BaseModel] | None, **more: Any) -> dict[str, Any]:
-    return {"content": {media_type: {"schema": _reference_to(model), **more}}} if model else {}
-
-
-_MODELS: dict[str, type[BaseModel]] = {}
-
-
-def _reference_to(model: type[BaseModel]) -> dict[str, str]:
-    _MODELS[model.__name__] = model
-    return {"$ref": _REFERENCE.format(model=model.__name__)}
 
 
 def build_document(app: FastAPI) -> dict[str, Any]:
     if app.openapi_schema is None:
         document = get_openapi(
-            title=app.title, version=app.version, description=app.description, routes=app.routes
+            title=app.title,
+            version=app.version,
+            description=guide.INTRODUCTION,
+            tags=[{"name": name, "description": text} for name, text in guide.TAGS.items()],
+            routes=app.routes,
         )
-        for operations in document["paths"].values():
+        for path, operations in document["paths"].items():
             for operation in operations.values():
-                operation.update(operation.pop("x-documented", {}))
+                _complete(operation, path)
+        document["paths"] = dict(sorted(document["paths"].items(), key=_place_in_guide))
         _, schemas = models_json_schema(
-            [(model, "validation") for model in _MODELS.values()], ref_template=_REFERENCE
+            [(model, "validation") for model in _MODELS.values()],
+            ref_template=_REFERENCE,
+            schema_generator=_Schemas,
         )
-        document["components"] = {"schemas": schemas["$defs"]}
+        document["components"] = {
+            "schemas": schemas["$defs"],
+            "securitySchemes": {"bearer": _BEARER},
+        }
         app.openapi_schema = document
     return app.openapi_schema
+
+
+def _complete(operation: dict[str, Any], path: str) -> None:
+    operation.update(operation.pop("x-documented", {}))
+    # FastAPI's summary is the function's name in title case.
+    operation["operationId"] = operation["summary"].lower().replace(" ", "_")
+    operation["summary"] = _first_sentence(operation["description"]).removesuffix(".")
+    responses = operation["responses"]
+    if "parameters" in operation or "requestBody" in operation:
+        responses.setdefault("422", _response(422, _INVALID))
+    if path.startswith("/v1/"):
+        operation["security"] = [{"bearer": []}, {}]
+        responses.setdefault("401", _response(401, _UNAUTHORIZED))
+    operation["responses"] = dict(sorted(responses.items()))
+
+
+def _place_in_guide(entry: tuple[str, dict[str, Any]]) -> int:
+    first_operation = next(iter(entry[1].values()))
+    return list(guide.TAGS).index(first_operation["tags"][0])
+
+
+def _first_sentence(text: str) -> str:
+    paragraph = cleandoc(text).partition("\n\n")[0].replace("\n", " ")
+    return paragraph.partition(". ")[0].removesuffix(".") + "."
+
+
+def _body_refusals(media_type: str) -> dict[int, str]:
+    return {
+        400: "The body is malformed. The finding says where.",
+        413: "The body is too large.",
+        415: f"The body is not sent as `{media_type}`.",
+    }
+
+
+def _response(status: int, text: str, answers: type[BaseModel] | None = None) -> dict[str, Any]:
+    content = _content(MEDIA_TYPE, Problem) if status >= 400 else _content(_JSON, answers)
+    return {"description": text} | content
+
+
+def _content(media_type: str, model: type[BaseModel] | None, **more: Any) -> dict[str, Any]:
+    if model is None:
+        return {}
+    _MODELS[model.__name__] = model
+    schema = {"$ref": _REFERENCE.format(model=model.__name__)}
+    return {"content": {media_type: {"schema": schema, **more}}}
+
+
+class _Schemas(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        """A title only repeats the field's name, and generators make a class of each."""
+        return False
+
+    def literal_schema(self, schema: core_schema.LiteralSchema) -> JsonSchemaValue:
+        """Generators know `enum` better than `const`."""
+        described = super().literal_schema(schema)
+        if "const" in described:
+            described["enum"] = [described.pop("const")]
+        return described
+
+    def model_field_schema(self, schema: core_schema.ModelField) -> JsonSchemaValue:
+        described = super().model_field_schema(schema)
+        if len(described.get("enum", ())) == 1:
+            described.setdefault("description", f"Always `{described['enum'][0]}`.")
+        return described
