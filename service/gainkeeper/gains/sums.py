@@ -35,11 +35,9 @@ def _phase_total(formula: Formula, first: int, last: int) -> float:
     if last - first < _SUMMED_DIRECTLY:
         return float(evaluate(formula, np.arange(first, last + 1)).sum())
 
-    if isinstance(formula, PowerGain) and formula.cap is not None:
-        capped = min(last, _last_capped_step(formula, formula.cap))
-        if capped >= first:
-            rest = _phase_total(formula, capped + 1, last) if capped < last else 0
-            return formula.cap * (capped - first + 1) + rest
+    if (capped := min(last, last_capped_step(formula))) >= first:
+        rest = _phase_total(formula, capped + 1, last) if capped < last else 0
+        return float(evaluate(formula, first)) * (capped - first + 1) + rest
     if first < _HEAD:  # Too curved there for the end corrections.
         return _phase_total(formula, first, _HEAD - 1) + _phase_total(formula, _HEAD, last)
 
@@ -52,6 +50,9 @@ def _phase_total(formula: Formula, first: int, last: int) -> float:
     return float(half_width * (_WEIGHTS @ density) + _END_WEIGHTS @ ends)
 
 
-def _last_capped_step(formula: PowerGain, cap: float) -> int:
-    log_step = min(log(formula.scale / cap) / formula.exponent, 100)
-    return floor(exp(log_step) - formula.offset)
+def last_capped_step(formula: Formula) -> int:
+    """Where the formula has a kink; 0 if it has none."""
+    if not isinstance(formula, PowerGain) or formula.cap is None:
+        return 0
+    log_step = min(log(formula.scale / formula.cap) / formula.exponent, 100)
+    return max(0, floor(exp(log_step) - formula.offset))
