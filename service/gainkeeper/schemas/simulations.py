@@ -4,9 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gainkeeper.schemas.base import Answer, Count, Id, Model, Target, Whole
+from gainkeeper.schemas.base import Answer, Count, Id, Model, Whole
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.rules import OperatorGain
+
+MOST_PROPOSALS = 20_000_000
+MOST_REPORTS = 250_000
+"""Per request, over all its gains, repeats and chains."""
 
 TargetName = Literal[
     "normal",
@@ -15,10 +19,11 @@ TargetName = Literal[
     "mala",
     "funnel",
     "interval",
-    "cauchy",
+    "heavy_tailed",
     "bimodal",
     "hmc",
     "spike",
+    "neal_funnel",
 ]
 Ratio = Annotated[float, Field(ge=1e-9, le=1e9)]
 
@@ -39,7 +44,7 @@ class SimulationRequest(Model):
     """By a label of your choice."""
     target: TargetName = "normal"
     """The distribution and its sampler: a random walk, but for `mala` and `hmc`."""
-    target_acceptance: Target | None = None
+    target_acceptance: Annotated[float, Field(ge=0.01, le=0.99)] | None = None
     """By default, the usual one for the sampler."""
     start_ratio: Ratio = 1000
     """The start over the ideal value."""

@@ -1,0 +1,1 @@
+"""Small samplers that are tuned by the same rules and leases as live runs."""
