@@ -10,18 +10,32 @@ from concurrent.futures.process import BrokenProcessPool
 from threading import Thread
 from typing import ParamSpec, TypeVar
 
+from gainkeeper import metrics
+from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import RefusalError, error
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_NICENESS = 5
+
 
 class Workers:
-    """Processes start when first needed. Functions and arguments must be picklable."""
+    """Processes start when first needed. Functions and arguments must be picklable.
 
-    def __init__(self, count: int) -> None:
-        self._count = count
+    There is one process more than long computations may take, so that a live sampler's work never
+    waits behind a simulation.
+    """
+
+    def __init__(self, long_at_once: int) -> None:
+        # Workers inherit this. Threads would compete with the service, and make the order of a sum
+        # depend on the machine.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        self._processes = long_at_once + 1
         self._pool = self._new_pool()
+        self._long_turns = asyncio.Semaphore(long_at_once)
+        self._long_jobs = _Places(limits.LONG_JOBS_PER_WORKER * long_at_once)
+        self._jobs = _Places(limits.WORKER_JOBS)
 
     def submit(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]:
         try:
@@ -31,21 +45,54 @@ class Workers:
             return self._pool.submit(function, *args, **kwargs)
 
     async def run(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        try:
-            return await asyncio.wrap_future(self.submit(function, *args, **kwargs))
-        except BrokenProcessPool:
-            message = "A worker process ended, perhaps for lack of memory. Send the request again."
-            raise RefusalError(503, error("worker_lost", "", message)) from None
+        with self._jobs:
+            return await _result(self.submit(function, *args, **kwargs))
+
+    async def run_long(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """For work that can take many seconds, and that no live sampler waits for."""
+        with self._long_jobs:
+            async with self._long_turns:
+                return await _result(self.submit(function, *args, **kwargs))
 
     def close(self) -> None:
+        """Whatever still runs has no caller left, and workers hold no state."""
+        for process in multiprocessing.active_children():
+            process.kill()
         self._pool.shutdown(cancel_futures=True)
 
     def _new_pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"), _prepare)
+        return ProcessPoolExecutor(self._processes, multiprocessing.get_context("spawn"), _prepare)
+
+
+class _Places:
+    """Places in a queue. A job that finds none is refused rather than kept waiting."""
+
+    def __init__(self, count: int) -> None:
+        self._free = count
+
+    def __enter__(self) -> None:
+        if not self._free:
+            message = "Too many computations are waiting. Send the same request again shortly."
+            raise RefusalError(503, error("overloaded", "", message))
+        self._free -= 1
+        metrics.worker_jobs.inc()
+
+    def __exit__(self, *_failure: object) -> None:
+        self._free += 1
+        metrics.worker_jobs.dec()
+
+
+async def _result(job: Future[R]) -> R:
+    try:
+        return await asyncio.wrap_future(job)
+    except (BrokenProcessPool, MemoryError):
+        message = "A worker process ended, perhaps for lack of memory. Send the request again."
+        raise RefusalError(503, error("worker_lost", "", message)) from None
 
 
 def _prepare() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to handle.
+    os.nice(_NICENESS)
     Thread(target=_end_with_the_service, daemon=True).start()
 
 

@@ -22,13 +22,18 @@ async def json_body(request: Request) -> bytes:
     if media_type != "application/json":
         message = f"Send the header 'Content-Type: application/json' (got {quote(media_type)})."
         raise RefusalError(415, error("unsupported_media_type", "", message))
+    _require_within_limit(int(request.headers.get("content-length", 0)))
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > limits.BODY_BYTES:
-            message = f"A body holds at most {limits.BODY_BYTES // 2**20} MiB. Send it in pieces."
-            raise RefusalError(413, error("limit_exceeded", "", message))
+        _require_within_limit(len(body))
     return bytes(body)
+
+
+def _require_within_limit(length: int) -> None:
+    if length > limits.BODY_BYTES:
+        message = f"A body holds at most {limits.BODY_BYTES // 2**20} MiB. Send it in pieces."
+        raise RefusalError(413, error("limit_exceeded", "", message))
 
 
 def refuse_other_parameters(request: Request, *known: str) -> None:

@@ -6,7 +6,10 @@ from typing import cast
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
+from gainkeeper import metrics
 from gainkeeper.schemas.findings import RefusalError, error
 from gainkeeper.schemas.parsing import finding_at
 
@@ -19,7 +22,13 @@ _ROUTING = {
 }
 
 
-def problem(refusal: RefusalError, headers: Mapping[str, str] | None = None) -> Response:
+def refuse(
+    scope: Scope, refusal: RefusalError, headers: Mapping[str, str] | None = None
+) -> Response:
+    """The answer for a refusal, whose code is counted and noted for the request's log line."""
+    code = refusal.findings[0].code
+    metrics.refusals.labels(code).inc()
+    scope["logged"] = {"code": code}
     headers = headers or _HEADERS.get(refusal.status)
     return Response(refusal.problem().encode(), refusal.status, headers, MEDIA_TYPE)
 
@@ -28,24 +37,34 @@ def handle_failures(app: FastAPI) -> None:
     app.add_exception_handler(RefusalError, _refused)
     app.add_exception_handler(RequestValidationError, _bad_parameter)
     app.add_exception_handler(HTTPException, _not_routed)
+    app.add_exception_handler(ClientDisconnect, _cut_off)
     app.add_exception_handler(Exception, _failed)
 
 
-async def _refused(_request: Request, refusal: Exception) -> Response:
-    return problem(cast(RefusalError, refusal))
+async def _refused(request: Request, refusal: Exception) -> Response:
+    return refuse(request.scope, cast(RefusalError, refusal))
 
 
-async def _bad_parameter(_request: Request, failure: Exception) -> Response:
+async def _bad_parameter(request: Request, failure: Exception) -> Response:
     errors = cast(RequestValidationError, failure).errors()
-    return problem(RefusalError(422, *(finding_at(str(e["loc"][-1]), e) for e in errors)))
+    return refuse(
+        request.scope, RefusalError(422, *(finding_at(str(e["loc"][-1]), e) for e in errors))
+    )
 
 
-async def _not_routed(_request: Request, failure: Exception) -> Response:
+async def _not_routed(request: Request, failure: Exception) -> Response:
     assert isinstance(failure, HTTPException)
     code, message = _ROUTING.get(failure.status_code, ("bad_request", failure.detail))
-    return problem(RefusalError(failure.status_code, error(code, "", message)), failure.headers)
+    return refuse(
+        request.scope, RefusalError(failure.status_code, error(code, "", message)), failure.headers
+    )
 
 
-async def _failed(_request: Request, _failure: Exception) -> Response:
+async def _cut_off(request: Request, _failure: Exception) -> Response:
+    message = "The connection closed before the body's end. Send the request again."
+    return refuse(request.scope, RefusalError(400, error("incomplete_body", "", message)))
+
+
+async def _failed(request: Request, _failure: Exception) -> Response:
     message = "The service failed; its log says why. The outcome is unknown, so retry."
-    return problem(RefusalError(500, error("internal_error", "", message)))
+    return refuse(request.scope, RefusalError(500, error("internal_error", "", message)))

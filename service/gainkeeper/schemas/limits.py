@@ -23,3 +23,10 @@ ROWS = 500_000
 
 STORED_NUMBERS = 400_000
 """Per run. It keeps every snapshot small enough to be put back in one request."""
+
+HEAD_BYTES = 2**16
+"""A request's URL and headers."""
+HELD_BODY_BYTES = 8 * BODY_BYTES
+"""Of all large requests in progress together."""
+WORKER_JOBS = 512
+LONG_JOBS_PER_WORKER = 8

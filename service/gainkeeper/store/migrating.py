@@ -1,24 +1,94 @@
 """Bringing a database up to this release's schema."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, func, inspect, select
+from sqlalchemy.exc import DBAPIError
 
+from gainkeeper.errors import SetupError
+from gainkeeper.schemas.findings import RefusalError
+from gainkeeper.store import tables
+from gainkeeper.store.address import Address
 from gainkeeper.store.database import Database
 
+logger = logging.getLogger(__name__)
+
 _PACKAGE = Path(__file__).parents[1]
+_MIGRATION_LOCK = int.from_bytes(b"gainkeep")
 
 
-def _migrations() -> Path:
-    """Inside the package when installed from a wheel, at the top of a checkout otherwise."""
+def _config() -> Config:
+    """The migrations are inside the package in a wheel, and at the top of a checkout."""
     shipped = _PACKAGE / "migrations"
-    return shipped if shipped.is_dir() else _PACKAGE.parents[1] / "migrations"
-
-
-def migrate(database: Database) -> None:
+    folder = shipped if shipped.is_dir() else _PACKAGE.parents[1] / "migrations"
     config = Config()
-    config.set_main_option("script_location", str(_migrations()).replace("%", "%%"))
-    with database.writing() as connection:
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    return config
+
+
+def migrate(database: Database, revision: str = "head") -> None:
+    """Services that start together take turns, and all but the first find nothing to do."""
+    config, address = _config(), Address(database.engine.url)
+    with explaining_failures(address), database.writing() as connection:
+        if not database.is_sqlite:
+            _require_utf8(connection, address)
+            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        before = schema_revision(connection, address)
         config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
+        after = schema_revision(connection, address)
+    if after != before:
+        logger.info("Migrated the database", extra={"from": before, "to": after})
+
+
+def schema_revision(connection: Connection, address: Address) -> str | None:
+    """None for an empty database. One that this release does not understand is refused."""
+    revision = MigrationContext.configure(connection).get_current_revision()
+    known = [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+    if revision in known:
+        return revision
+    present = set(inspect(connection).get_table_names())
+    if revision is not None and {tables.runs.name, tables.operators.name} <= present:
+        raise SetupError(
+            f"The database {address} has schema {revision}, from a newer Gainkeeper; this one "
+            f"knows up to {known[0]}. Upgrade Gainkeeper, or restore an older backup into an "
+            "empty database."
+        )
+    if revision is not None or present & tables.metadata.tables.keys():
+        raise SetupError(
+            f"The database {address} holds another program's tables. Give Gainkeeper its own."
+        )
+    return None
+
+
+def _require_utf8(connection: Connection, address: Address) -> None:
+    encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+    if encoding != "UTF8":
+        raise SetupError(
+            f"The database {address} is encoded in {encoding}, which cannot hold every name. "
+            "Make one with `createdb --encoding=UTF8 --template=template0`."
+        )
+
+
+@contextmanager
+def explaining_failures(address: Address) -> Iterator[None]:
+    """Tell the operator what the database said, which callers over HTTP are never told."""
+    try:
+        yield
+    except (RefusalError, DBAPIError) as failure:
+        cause = failure.__cause__ if isinstance(failure, RefusalError) else failure
+        reason = str(getattr(cause, "orig", cause)).partition("\n")[0]
+        remedy = (
+            "Check that the file is Gainkeeper's, on a local disk with room, and writable."
+            if address.file
+            else "Check that PostgreSQL is running, and that the URL's user owns the database."
+        )
+        raise SetupError(f"Cannot use the database {address}: {reason}. {remedy}") from None

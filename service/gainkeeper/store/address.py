@@ -1,0 +1,51 @@
+"""Where a database is."""
+
+from pathlib import Path
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from gainkeeper.errors import SetupError
+
+_FORMS = (
+    "Write sqlite:////absolute/path.db or postgresql://user:password@host/database, "
+    "with any @ : / or % in the password percent-encoded."
+)
+
+
+class Address:
+    """As text it leaves out the user, the password and the options, and so is safe to log."""
+
+    def __init__(self, url: URL) -> None:
+        self.url = url
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Address":
+        return cls(URL.create("sqlite", database=str(path.expanduser().resolve())))
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        try:
+            url = make_url(text.strip())
+        except (ArgumentError, ValueError):
+            raise SetupError(f"The database URL cannot be read. {_FORMS}") from None
+        if "@" in f"{url.host}{url.database}" and url.password:
+            raise SetupError(f"The database URL has more than one @. {_FORMS}")
+        kind = url.get_backend_name()
+        if kind in ("postgresql", "postgres"):
+            return cls(url.set(drivername="postgresql+psycopg"))
+        if kind != "sqlite":
+            raise SetupError(f"Gainkeeper stores in SQLite or PostgreSQL, not {kind}. {_FORMS}")
+        if url.host or not url.database or url.database == ":memory:":
+            raise SetupError(f"The SQLite URL names no file, so nothing would be kept. {_FORMS}")
+        return cls.of_file(Path(url.database))
+
+    @property
+    def file(self) -> Path | None:
+        """None for PostgreSQL."""
+        return Path(str(self.url.database)) if self.url.drivername == "sqlite" else None
+
+    def __str__(self) -> str:
+        url = self.url
+        place = URL.create("postgresql", host=url.host, port=url.port, database=url.database)
+        return str(self.file or place)
