@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gainkeeper.schemas.base import Answer, Count, Dimension, Id, Model, Rows, Vector, Whole
+from gainkeeper.schemas.base import Answer, Count, Dimension, Id, Model, Rows, Target, Vector, Whole
 from gainkeeper.schemas.gains import Factor, Gain, PowerGain
 from gainkeeper.schemas.parts import PartState
 
@@ -12,6 +12,8 @@ Method = Literal["sign_balance", "stochastic_gradient", "rls"]
 
 
 class RegressionSettings(Model):
+    """How a regression learns, and how its errors are tested."""
+
     dimension: Dimension
     """The number of coefficients. For an intercept, send a column of ones."""
     method: Method
@@ -28,8 +30,12 @@ class RegressionSettings(Model):
     """`sign_balance`: the multiplier never rises above this."""
     forgetting: float = Field(1, gt=0, le=1)
     """`rls`: each row shrinks the weight of all before it by this factor."""
+    initial_variance: float = Field(1e6, ge=1e-100, le=1e100)
+    """`rls`: P₀ is this times the identity. Keep it far above 1/x², or the start holds on."""
     residual_window: Annotated[int, Field(ge=20, le=10_000), Whole] = 500
     """How many recent errors the diagnostics test."""
+    test_level: Target = 0.05
+    """How often the diagnostics' significance tests, together, may flag a healthy estimate."""
     noise_sd: Annotated[float, Field(gt=0, le=1e150)] | None = None
     """The noise's standard deviation, if you know it. It switches on the Chebyshev test."""
 
@@ -46,7 +52,11 @@ class RegressionConfig(RegressionSettings):
 class RegressionState(RegressionSettings, PartState):
     """All that is stored about a regression."""
 
-    SETTINGS = tuple(RegressionSettings.model_fields)
+    SETTINGS = tuple(
+        name
+        for name in RegressionSettings.model_fields
+        if name not in ("residual_window", "test_level", "noise_sd")
+    )
 
     count: Count = 0
     """The rows used so far."""
@@ -58,12 +68,12 @@ class RegressionState(RegressionSettings, PartState):
     """Gradient methods: the mean squared length of the rows."""
     multiplier: Factor = 1
     """What the gain is multiplied by."""
-    signs: list[Literal[-1, 0, 1]] = []
-    """The last test signs, oldest first."""
-    inverse_information: list[Vector] = []
-    """`rls`: the matrix P."""
+    signs: list[Annotated[int, Field(ge=-1, le=1)]] = Field([], fail_fast=True)
+    """`sign_balance`: the last `window` test signs, oldest first."""
+    information_root: list[Vector] = Field([], fail_fast=True)
+    """`rls`: the upper triangular R for which RᵀR is the inverse of P."""
     errors: Vector = []
-    """Recent prediction errors, oldest first."""
+    """The prediction errors of the last two residual windows, oldest first."""
     predictions: Vector = []
     """The predictions that go with them."""
 
@@ -88,8 +98,25 @@ class RegressionProgress(Answer):
     """What the gain is multiplied by; 1 unless the method is `sign_balance`."""
 
 
+class Residuals(Answer):
+    """The recent prediction errors, each made before its row was learnt from."""
+
+    count: int
+    """How many: the later half of all rows, and at most `residual_window`."""
+    mean: float
+    """Their mean."""
+    root_mean_square: float
+    """It levels off at the noise's standard deviation."""
+    excess_kurtosis: float | None
+    """About 0 for Gaussian noise and −1.2 for uniform noise; null if the errors are all equal."""
+
+
 class RegressionView(RegressionProgress):
-    """An estimate's progress and its method."""
+    """An estimate's progress, its method and its recent errors."""
 
     method: Method
     """How it learns."""
+    next_gain: float | None
+    """The schedule's next gain times the multiplier; null for `rls`, and past a list's end."""
+    residuals: Residuals | None
+    """Null before the second row."""
