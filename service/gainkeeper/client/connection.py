@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from pydantic import BaseModel, ValidationError
@@ -18,6 +20,8 @@ _JSON = {"Content-Type": "application/json"}
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+
+_parsed = lru_cache(maxsize=256)(httpx.URL)
 
 
 def encode(document: Document) -> bytes:
@@ -36,15 +40,22 @@ def run_path(name: str, *rest: str) -> str:
     return "/v1/runs/" + "/".join(quote(s, safe="").replace(".", "%2E") for s in (name, *rest))
 
 
+def _proxy_for(url: httpx.URL) -> str | None:
+    """A cluster's proxy cannot reach loopback, whatever the environment says."""
+    if url.host in _LOOPBACK or proxy_bypass(url.host):
+        return None
+    return getproxies().get(url.scheme)
+
+
 class Connection:
+    """Uses httpx's transport directly: cookies and redirects would add half to a report's cost."""
+
     def __init__(self, url: str, token: str | None, timeout: float, retry_for: float) -> None:
         self.retry_for = retry_for
-        self._http = httpx.Client(
-            base_url=url,
-            headers={"Authorization": f"Bearer {token.strip()}"} if token else {},
-            timeout=timeout,
-            trust_env=httpx.URL(url).host not in _LOOPBACK,  # A cluster's proxy cannot reach it.
-        )
+        self._base = url.rstrip("/")
+        self._headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+        self._extensions = {"timeout": httpx.Timeout(timeout).as_dict()}
+        self._http = httpx.HTTPTransport(proxy=_proxy_for(httpx.URL(url)))
 
     def close(self) -> None:
         self._http.close()
@@ -61,19 +72,21 @@ class Connection:
         retry_for: float | None = None,
     ) -> bytes:
         """A request that is not `repeatable` is sent again only if it never left this machine."""
-        request = self._http.build_request(
+        request = httpx.Request(
             method,
-            path,
+            _parsed(self._base + path),
             content=body,
             files=form,
-            headers=None if body is None else _JSON,
+            headers=self._headers if body is None else self._headers | _JSON,
             params=query and {key: value for key, value in query.items() if value is not None},
+            extensions=self._extensions,
         )
         deadline = time.monotonic() + (self.retry_for if retry_for is None else retry_for)
         pause = _FIRST_PAUSE
         while True:
             try:
-                response = self._http.send(request)
+                response = self._http.handle_request(request)
+                response.read()
             except httpx.TransportError as failure:
                 reason, wait = f"{type(failure).__name__}: {failure}", pause
                 may_retry = repeatable or isinstance(failure, _NEVER_SENT)
@@ -88,7 +101,7 @@ class Connection:
                 reason, wait = str(refusal), float(after) if after.isdecimal() else pause
                 may_retry = repeatable
             if not may_retry or time.monotonic() + wait > deadline:
-                where = self._http.base_url.copy_with(userinfo=b"")
+                where = _parsed(self._base).copy_with(userinfo=b"")
                 raise UnavailableError(f"The service at {where} did not answer. {reason}")
             time.sleep(wait)
             pause = min(2 * pause, _LONGEST_PAUSE)

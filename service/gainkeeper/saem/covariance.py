@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gainkeeper.compiled import compiled
 from gainkeeper.gains.checks import check_is_weight, require_steps
-from gainkeeper.gains.sequence import gain_at, gains_after
+from gainkeeper.gains.sequence import Floats, gain_at, gains_after
+from gainkeeper.saem.factor import is_covariance, proposal_factor
 from gainkeeper.schemas.arrays import shape_of
 from gainkeeper.schemas.covariances import (
     CovarianceConfig,
@@ -15,6 +17,7 @@ from gainkeeper.schemas.covariances import (
     CovarianceView,
 )
 from gainkeeper.schemas.findings import Finding, error, invalid
+from gainkeeper.schemas.gains import Schedule
 from gainkeeper.thinning import KEPT_NUMBERS, Point, marks
 
 
@@ -38,8 +41,19 @@ def start(config: CovarianceConfig, path: str, findings: list[Finding]) -> Covar
 
 def check(state: CovarianceState, path: str) -> Iterator[Finding]:
     yield from check_is_weight(state.gain, f"{path}.gain")
-    if shape_of(state.start) != layout(state):
-        yield error("wrong_shape", f"{path}.start", f"Give it the shape {layout(state)}.")
+    for name in ("mean", "last_draw"):
+        if getattr(state, name) is not None and len(getattr(state, name)) != state.dimension:
+            yield error("wrong_shape", f"{path}.{name}", f"Give {state.dimension} numbers.")
+    for name in ("start", "covariance"):
+        matrix = getattr(state, name)
+        if shape_of(matrix) != layout(state):
+            message = f"A {state.form} one has the shape {layout(state)}, not {shape_of(matrix)}."
+            yield error("wrong_shape", f"{path}.{name}", message)
+            return
+        if not is_covariance(np.array(matrix), singular=name == "covariance"):
+            message = "Give variances above 0, and if a matrix, a symmetric, positive definite one."
+            yield error("not_positive_definite", f"{path}.{name}", message)
+            return
 
 
 def layout(state: CovarianceState) -> list[int]:
@@ -64,37 +78,67 @@ def as_start(state: CovarianceState) -> object:
     return (factor @ factor.T if state.form == "dense" else factor**2).tolist()
 
 
+@compiled()
+def _fold(mean: Floats, covariance: Floats, gains: Floats, draws: Floats) -> None:
+    """Haario, Saksman and Tamminen (2001), in the form that is exact for the gain 1/k.
+
+    It works in place. A diagonal covariance comes as a single row.
+    """
+    dense = len(covariance) == len(mean)
+    for row in range(len(gains)):
+        gain, offset = gains[row], draws[row] - mean
+        mean += gain * offset
+        for i in range(len(covariance)):
+            for j in range(len(mean)):
+                product = offset[i if dense else j] * offset[j]
+                covariance[i, j] = (1 - gain) * (covariance[i, j] + gain * product)
+
+
 def absorb(
     state: CovarianceState, report: CovarianceReport, path: str
 ) -> tuple[CovarianceState, list[Point]]:
     path = f"{path}.draws"
-    if {len(draw) for draw in report.draws} != {state.dimension}:
-        raise invalid("wrong_shape", path, f"Give every draw {state.dimension} coordinates.")
+    if wrong := set(map(len, report.draws)) - {state.dimension}:
+        message = f"Give every draw {state.dimension} coordinates (got one with {min(wrong)})."
+        raise invalid("wrong_shape", path, message)
     if state.frozen:
         return state, []
     count = state.count + len(report.draws)
     require_steps(state.gain, count, path)
-    mean, covariance = np.array(state.mean), np.array(state.covariance)
-    product = np.outer if state.form == "dense" else np.multiply
     gains = gains_after(state.gain, state.count, len(report.draws))
-    for gain, draw in zip(gains, np.array(report.draws), strict=True):
-        offset = draw - mean
-        mean = mean + gain * offset
-        covariance = (1 - gain) * (covariance + gain * product(offset, offset))
-    after = state.replace(count=count, mean=mean.tolist(), covariance=covariance.tolist())
-    return after, [point_of(after)] if marks(state.count, count) else []
+    draws = np.array(report.draws)
+    mean = np.array(report.draws[0] if state.last_draw is None else state.mean)
+    covariance = np.array(state.covariance)
+
+    points, done, kept = [], 0, marks(state.count, count)
+    for mark in [*kept, count]:
+        rows = slice(done, done := mark - state.count)
+        _fold(mean, np.atleast_2d(covariance), gains[rows], draws[rows])
+        points.append(_point(state.gain, mark, covariance))
+    if not (np.isfinite(covariance).all() and np.isfinite(mean).all()):
+        raise invalid("overflow", path, "The covariance overflows a double. Rescale the draws.")
+    earlier = np.vstack([state.last_draw or draws[0], draws[:-1]])
+    after = state.replace(
+        count=count,
+        moves=min(count, state.moves + int((draws != earlier).any(axis=1).sum())),
+        last_draw=report.draws[-1],
+        mean=mean.tolist(),
+        covariance=covariance.tolist(),
+    )
+    return after, points[: len(kept)]
+
+
+def _point(gain: Schedule, count: int, covariance: Floats) -> Point:
+    variances = covariance if covariance.ndim == 1 else np.diagonal(covariance)
+    return Point(count, gain_at(gain, count + 1), variances[:KEPT_NUMBERS].tolist())
 
 
 def point_of(state: CovarianceState) -> Point:
-    variances = np.diagonal(state.covariance) if state.form == "dense" else state.covariance
-    gain = gain_at(state.gain, state.count + 1)
-    return Point(state.count, gain, [float(v) for v in variances[:KEPT_NUMBERS]])
+    return _point(state.gain, state.count, np.array(state.covariance))
 
 
 def progress(state: CovarianceState) -> CovarianceProgress:
-    trust = state.count / (state.count + state.dimension)
-    blend = trust * np.array(state.covariance) + (1 - trust) * np.array(state.start)
-    factor = np.linalg.cholesky(blend) if state.form == "dense" else np.sqrt(blend)
+    factor = proposal_factor(np.array(state.covariance), np.array(state.start), state.moves)
     return CovarianceProgress.model_construct(factor=factor.tolist(), count=state.count)
 
 

@@ -35,6 +35,10 @@ class CovarianceState(CovarianceSettings, PartState):
 
     count: Count = 0
     """The draws so far."""
+    moves: Count = 0
+    """How many of them differed from the draw before."""
+    last_draw: Vector | None = None
+    """Null before the first."""
     frozen: bool = False
     """Whether adaptation has ended. Draws are then ignored."""
     start: Array

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
+from functools import cache
 from threading import Lock
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
-from sqlalchemy import Connection, RowMapping, Table, bindparam, select
+from sqlalchemy import ClauseElement, Connection, RowMapping, Table, bindparam, select
 
 from gainkeeper.runs.estimators import estimated_numbers
 from gainkeeper.runs.history import Past
@@ -14,18 +15,21 @@ from gainkeeper.runs.run import Chain, Run, parts
 from gainkeeper.schemas.history import Event
 from gainkeeper.schemas.operators import OperatorState, ScheduleSettings
 from gainkeeper.schemas.runs import SECTIONS, RunPage, RunSummary, Section, Snapshot
-from gainkeeper.store import tables
+from gainkeeper.store import prepared, tables
 from gainkeeper.thinning import Point
 
 RUN_COUNTS = ("planned_steps", "reports", "steps", "delay_count")
 
 _CACHE_BYTES = 48 * 2**20
-_STAMPS = (
-    select(tables.runs.c.name, tables.runs.c.stamp)
-    .where(tables.runs.c.name.in_(bindparam("names", expanding=True)))
-    .order_by(tables.runs.c.name)  # Replicas lock in one order, and so cannot deadlock.
-)
-_LOCKED_STAMPS = _STAMPS.with_for_update(key_share=True)
+
+
+@cache
+def _stamps(count: int, *, lock: bool) -> ClauseElement:
+    runs = tables.runs
+    names = [bindparam(f"name_{index}", type_=runs.c.name.type) for index in range(count)]
+    # Replicas lock in one order, and so cannot deadlock.
+    statement = select(runs.c.name, runs.c.stamp).where(runs.c.name.in_(names)).order_by("name")
+    return statement.with_for_update(key_share=True) if lock else statement
 
 
 class Stamped(NamedTuple):
@@ -56,8 +60,10 @@ class Loader:
 
     def load(self, connection: Connection, names: Collection[str], *, lock: bool) -> dict[str, Run]:
         found = {}
-        statement = _LOCKED_STAMPS if lock else _STAMPS
-        for name, stamp in connection.execute(statement, {"names": list(names)}).all():
+        wanted = {f"name_{index}": name for index, name in enumerate(names)}
+        for name, stamp in prepared.execute(
+            connection, _stamps(len(names), lock=lock), [wanted]
+        ).all():
             entry = self.last_seen(name)
             if entry is None or entry.stamp != stamp:
                 entry = Stamped(stamp, _read_run(connection, name))

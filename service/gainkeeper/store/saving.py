@@ -7,12 +7,21 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, select
+from sqlalchemy import (
+    ClauseElement,
+    ColumnElement,
+    Connection,
+    Integer,
+    Table,
+    bindparam,
+    literal_column,
+    select,
+)
 
 from gainkeeper.runs.estimators import ESTIMATORS
 from gainkeeper.runs.run import Outcome, Run, parts
 from gainkeeper.schemas.operators import OperatorState
-from gainkeeper.store import tables
+from gainkeeper.store import prepared, tables
 from gainkeeper.store.loading import RUN_COUNTS, Stamped
 from gainkeeper.thinning import slot
 
@@ -26,17 +35,17 @@ def _is(table: Table, *names: str) -> list[ColumnElement[bool]]:
 
 
 @cache
-def _insert(table: Table) -> Executable:
+def _insert(table: Table) -> ClauseElement:
     return table.insert()
 
 
 @cache
-def _update(table: Table) -> Executable:
+def _update(table: Table) -> ClauseElement:
     return table.update().where(*_is(table, *table.primary_key.columns.keys()))
 
 
 @cache
-def _delete(table: Table) -> Executable:
+def _delete(table: Table) -> ClauseElement:
     return table.delete().where(*_is(table, *table.primary_key.columns.keys()))
 
 
@@ -47,8 +56,8 @@ _OLDEST_KEPT_EVENT = (
     select(tables.events.c.revision)
     .where(*_is(tables.events, "run"))
     .order_by(tables.events.c.revision.desc())
-    .offset(_KEPT_EVENTS - 1)
-    .limit(1)
+    .offset(bindparam("newer", type_=Integer))
+    .limit(literal_column("1"))
     .correlate(None)
     .scalar_subquery()
 )
@@ -71,7 +80,7 @@ class Ledger:
         self._connection = connection
         self._stored = dict(runs)
         self._points: list[Row] = []
-        self._statements: dict[tuple[Executable, tuple[str, ...]], list[Row]] = defaultdict(list)
+        self._statements: dict[tuple[ClauseElement, tuple[str, ...]], list[Row]] = defaultdict(list)
 
     def enter(self, name: str, outcome: Outcome) -> None:
         if outcome.run is None or outcome.event:
@@ -95,7 +104,7 @@ class Ledger:
             self._add(
                 _insert(tables.events), {"run": name, "revision": outcome.run.revision, **event}
             )
-            self._add(_CUT_EVENTS, {"key_run": name})
+            self._add(_CUT_EVENTS, {"key_run": name, "newer": _KEPT_EVENTS - 1})
 
     def flush(self) -> None:
         for name, run in self.runs.items():
@@ -105,11 +114,11 @@ class Ledger:
         for row in self._points:
             self._add(_insert(tables.points), row)
         for (statement, _), rows in self._statements.items():
-            self._connection.execute(statement, rows)
+            prepared.execute(self._connection, statement, rows)
         self._points.clear()
         self._statements.clear()
 
-    def _add(self, statement: Executable, row: Row) -> None:
+    def _add(self, statement: ClauseElement, row: Row) -> None:
         self._statements[statement, tuple(row)].append(row)
 
     def _cut_history(self, before: Run, after: Run, outcome: Outcome) -> None:
