@@ -1,0 +1,1 @@
+"""BEAST's analyses and state files, to and from our models."""

@@ -1,0 +1,92 @@
+"""From a BEAST analysis, and perhaps its state file, to a configuration and a snapshot."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from math import fsum
+from typing import BinaryIO
+
+from gainkeeper.beast import doubts, parsing, plates, restoring, versions
+from gainkeeper.beast.document import Document
+from gainkeeper.beast.elements import at
+from gainkeeper.beast.selection import Selection
+from gainkeeper.beast.settings import Settings
+from gainkeeper.beast.state import read_state
+from gainkeeper.runs import loading, opening
+from gainkeeper.schemas.beast import BeastAnalysis, DeclaredOperator, LocatedFinding
+from gainkeeper.schemas.findings import Finding, RefusalError, refuse_errors
+
+
+def analyse(
+    xml: BinaryIO,
+    *,
+    state: bytes | None = None,
+    variables: Mapping[str, str] | None = None,
+    beast_version: str | None = None,
+) -> BeastAnalysis:
+    """`xml` must be seekable. What BEAST or the service could not run raises `RefusalError`."""
+    stated = versions.named(beast_version) if beast_version else None
+    root = parsing.parse(xml, variables or {})
+    versions.refuse_other_programs(root)
+    document = Document(plates.expand(root))
+    selection = Selection(document)
+    elements = [member.element for member in selection.members]
+    candidates = (stated,) if stated else versions.likely(document, elements)
+    settings = Settings(document, selection, candidates[0])
+    try:
+        config = loading.read_config(settings.config)
+        start, view = loading.load(config).state, opening.validate(config)
+    except RefusalError as refusal:
+        flawed = {finding.line for finding in document.findings if finding.severity == "error"}
+        further = [f for f in _located(refusal.findings, selection) if f.line not in flawed]
+        refuse_errors(_in_order(document.findings + further))
+        raise
+
+    restoring.warn_of_losses(document, selection, start)
+    snapshot = None
+    if state is not None:
+        snapshot = restoring.restore(document, selection, start, read_state(state).entries)
+    if "2.8.0-rc2" in candidates[1:]:
+        doubts.note_slides(document, selection, snapshot or start, resumed=snapshot is not None)
+    elif not stated and candidates == ("2.7",):
+        doubts.note_beast_3(document, settings)
+    findings = _in_order([*document.findings, *_located(view.findings, selection)])
+    refuse_errors(findings)
+    return BeastAnalysis(
+        **vars(view) | {"findings": findings},
+        beast_version=candidates[0],
+        declared=list(_declared(document, selection, settings)),
+        config=config,
+        snapshot=snapshot,
+    )
+
+
+def _located(findings: Iterable[Finding], selection: Selection) -> Iterator[LocatedFinding]:
+    """Findings about the configuration, each at the element that its field came from."""
+    for finding in findings:
+        element = selection.schedule if finding.path.startswith("schedule") else selection.chain
+        if place := re.match(r"operators\[(\d+)\]", finding.path):
+            element = selection.members[int(place[1])].element
+        yield at(element.line, finding)
+
+
+def _in_order(findings: list[LocatedFinding]) -> list[LocatedFinding]:
+    """A plate repeats its findings with its elements; one of each is enough."""
+    distinct = {(finding.path, finding.message): finding for finding in findings}
+    return sorted(distinct.values(), key=lambda finding: finding.line or 0)
+
+
+def _declared(
+    document: Document, selection: Selection, settings: Settings
+) -> Iterator[DeclaredOperator]:
+    total = fsum(member.share or 0 for member in selection.members)
+    for member in selection.members:
+        known = settings.classes.get(member)
+        yield DeclaredOperator(
+            id=member.key,
+            has_id=bool(member.element.id),
+            line=member.element.line,
+            class_name=known.name if known else document.spec(member.element) or "",
+            weight=member.weight,
+            probability=None if member.share is None else member.share / total,
+            children=[child.key for child in member.children],
+        )

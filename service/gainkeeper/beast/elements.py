@@ -1,0 +1,41 @@
+"""An analysis as a tree of elements, and findings that point into it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gainkeeper.schemas.beast import LocatedFinding
+from gainkeeper.schemas.findings import Finding, RefusalError, error
+
+
+@dataclass(eq=False, slots=True)
+class Element:
+    tag: str
+    attributes: dict[str, str]
+    line: int
+    children: list["Element"] = field(default_factory=list)
+    text: str = ""
+
+    @property
+    def id(self) -> str | None:
+        return self.attributes.get("id")
+
+    @property
+    def role(self) -> str:
+        """The input of its parent that it sets."""
+        return self.attributes.get("name", self.tag)
+
+    def walk(self) -> Iterator["Element"]:
+        waiting = [self]
+        while waiting:
+            element = waiting.pop()
+            yield element
+            waiting += reversed(element.children)
+
+
+def at(line: int | None, finding: Finding) -> LocatedFinding:
+    message = f"Line {line}: {finding.message}" if line else finding.message
+    return LocatedFinding(**vars(finding) | {"message": message, "line": line})
+
+
+def refusal_at(line: int | None, code: str, message: str) -> RefusalError:
+    return RefusalError(422, at(line, error(code, "xml", message)))

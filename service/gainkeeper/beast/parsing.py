@@ -1,0 +1,148 @@
+"""From a stream of XML to elements, in memory that does not grow with the sequences."""
+
+import codecs
+import json
+import string
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import BinaryIO
+
+from lxml import etree
+
+from gainkeeper.beast import variables
+from gainkeeper.beast.elements import Element, refusal_at
+from gainkeeper.schemas import beast as limits
+from gainkeeper.schemas.findings import RefusalError, quote
+
+_CHUNK_BYTES = 2**16
+_RESIDUES = (string.ascii_letters + "?-").encode()
+_DATA_TAGS = {"sequence", "taxon"}
+_LONGEST_TEXT = 1_000
+_LONG_ATTRIBUTES = {"range": 2**20, "namespace": 20_000, "operatorPattern": 20_000}
+_FOREIGN = {
+    b"#nexus": "a NEXUS file. Make an analysis from it with BEAUti",
+    b">": "a FASTA file. Make an analysis from it with BEAUti",
+    b"{": "JSON. Send the analysis as XML",
+    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    b"pk": "a zip archive. Unpack it first",
+    b"<itsabeastystatewerein": "a state file. Send it as `state`, with its analysis as `xml`",
+}
+
+
+def parse(file: BinaryIO, given: Mapping[str, str]) -> Element:
+    """The root element, with variables replaced. The file is read twice, from its start."""
+    file.seek(0)
+    encoding = json.detect_encoding(file.read(4))
+    # The parser decodes. But variables are replaced before it, on bytes that must extend ASCII.
+    wide = None if encoding.startswith("utf-8") else encoding
+    _refuse_foreign(next(_chunks(file, wide), b""))
+    values = variables.values_of(_chunks(file, wide), given)
+    builder = _Builder()
+    parser = etree.XMLParser(
+        target=builder,  # type: ignore[call-overload]
+        encoding=wide and "utf-8",
+        resolve_entities="internal",
+        no_network=True,
+        huge_tree=True,
+    )
+    try:
+        _feed(parser, builder, variables.substituted(_chunks(file, wide), values))
+    except etree.XMLSyntaxError as cause:
+        raise _malformed(cause) from None
+    try:
+        parser.close()
+    except etree.XMLSyntaxError as cause:
+        if len(builder.open) > 1 or not builder.open[0].children:
+            message = "The file ends before its `</beast>`, so it was cut short. Send all of it."
+            raise refusal_at(builder.line, "truncated_file", message) from None
+        raise _malformed(cause) from None
+    return builder.open[0].children[0]
+
+
+def _chunks(file: BinaryIO, wide: str | None) -> Iterator[bytes]:
+    file.seek(0)
+    chunks = iter(partial(file.read, _CHUNK_BYTES), b"")
+    return map(str.encode, codecs.iterdecode(chunks, wide, "replace")) if wide else chunks
+
+
+def _refuse_foreign(head: bytes) -> None:
+    head = head.removeprefix(codecs.BOM_UTF8).lstrip().lower()
+    for start, what in _FOREIGN.items():
+        if head.startswith(start):
+            raise refusal_at(None, "not_an_analysis", f"This file is {what}.")
+    if not head.startswith((b"<", b"$(")):
+        message = f"This file is {'not XML' if head else 'empty'}. Send a BEAST 2 or 3 analysis."
+        raise refusal_at(None, "not_an_analysis", message)
+
+
+def _feed(parser: etree.XMLParser, builder: "_Builder", chunks: Iterable[bytes]) -> None:
+    """A tag at a time: libxml2's own line numbers stop at 65,535, and give where a tag ends."""
+    line, tags = 1, 0
+    for chunk in chunks:
+        if len(chunk) >= _CHUNK_BYTES and not chunk.translate(None, _RESIDUES):
+            continue  # The inside of a long sequence. The parser would hold an attribute whole.
+        rest_of_last, *pieces = chunk.split(b"<")
+        if (tags := tags + len(pieces)) > limits.TAGS:
+            message = f"A file holds at most {limits.TAGS:,} tags. Leave out the alignments."
+            raise refusal_at(line, "limit_exceeded", message)
+        parser.feed(rest_of_last)
+        line += rest_of_last.count(b"\n")
+        for piece in pieces:
+            builder.line = line
+            parser.feed(b"<" + piece)
+            line += piece.count(b"\n")
+
+
+def _malformed(cause: etree.XMLSyntaxError) -> RefusalError:
+    reason = " ".join(cause.msg.rsplit(", line ", 1)[0].split())[:200].rstrip(".")
+    remedy = "Mend it there."
+    if "ntity" in reason:
+        remedy = "Entities from other files are not read: write their text in its place."
+    if "ncoding" in reason:
+        remedy = "Save the file as UTF-8, or name its encoding in the `<?xml … ?>` line."
+    message = f"This is not well-formed XML: {reason}. {remedy}"
+    return refusal_at(cause.lineno, "invalid_xml", message)
+
+
+class _Builder:
+    """The parser's target. It keeps no sequence, and only the start of any other long text."""
+
+    def __init__(self) -> None:
+        self.line = 1
+        self.open = [Element("", {}, 0)]
+        self._kept = 0
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        element = Element(tag.rpartition("}")[2], {}, self.line)
+        if len(self.open) == 1 or element.tag not in _DATA_TAGS:
+            self._kept += 1
+            element.attributes = {
+                name: self._shortened(name, value) for name, value in attributes.items()
+            }
+            self.open[-1].children.append(element)
+        self.open.append(element)
+        if self._kept > limits.ELEMENTS or len(self.open) > limits.DEPTH:
+            message = (
+                f"A file holds at most {limits.ELEMENTS:,} elements besides sequences and taxa, "
+                f"nested at most {limits.DEPTH} deep. Send a smaller analysis."
+            )
+            raise refusal_at(self.line, "limit_exceeded", message)
+
+    def data(self, text: str) -> None:
+        element = self.open[-1]
+        if len(element.text) < _LONGEST_TEXT and not text.isspace():
+            element.text += text[:_LONGEST_TEXT]
+
+    def end(self, _tag: str) -> None:
+        self.open.pop()
+
+    def close(self) -> None:
+        pass
+
+    def _shortened(self, name: str, value: str) -> str:
+        if name not in _LONG_ATTRIBUTES:
+            return value[:_LONGEST_TEXT]
+        if len(value) > _LONG_ATTRIBUTES[name]:
+            message = f"{quote(name)} holds at most {_LONG_ATTRIBUTES[name]:,} characters."
+            raise refusal_at(self.line, "limit_exceeded", f"{message} Shorten it.")
+        return value

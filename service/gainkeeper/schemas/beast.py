@@ -1,0 +1,84 @@
+"""What the service makes of a BEAST analysis."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gainkeeper.schemas.base import Answer, Model, is_none
+from gainkeeper.schemas.findings import Finding
+from gainkeeper.schemas.runs import RunConfig, RunView, Snapshot
+
+BeastVersion = Literal["2.6", "2.7", "2.8.0-rc2", "3"]
+"""`2.8.0-rc2` stands for every build of BEAST 3 from before it had `gainExponent`."""
+
+UPLOAD_BYTES = 512 * 2**20
+SIDE_FILE_BYTES = 64 * 2**20
+"""For a state file or a file of variables, which are held whole."""
+TAGS = 2_000_000
+VARIABLE_USES = 1_000_000
+ELEMENTS = 200_000
+"""With plates expanded, and without sequences and taxa."""
+DEPTH = 100
+SUBSCHEDULES = 100
+
+
+class AnalysisForm(Model):
+    """A BEAST analysis, and what goes with it."""
+
+    xml: bytes
+    """An analysis for BEAST 2.6, 2.7 or 3."""
+    state: bytes | None = None
+    """Its state file. The answer then has a `snapshot`."""
+    variables: str = ""
+    """Values for `$(name)`: a JSON object, or `a=1,b=2`."""
+    beast_version: str = ""
+    """The BEAST that will run the file: `2.6`, `2.7`, `3`, or `2.8.0-rc2` for a BEAST 3 from
+    before `gainExponent`. By default, the one that the file was written for."""
+
+
+class StateForm(Model):
+    """A BEAST state file to write tuning into."""
+
+    state: bytes
+    """A state file of the analysis that the run tunes."""
+
+
+class LocatedFinding(Finding):
+    """A finding about a BEAST file."""
+
+    line: int | None = None
+    """The line of the XML on which the element at fault begins."""
+
+
+class DeclaredOperator(Answer):
+    """An operator as the XML declares it."""
+
+    id: str
+    """Its key in `operators`: its own id, or one made from its class if it has none."""
+    has_id: bool
+    """Whether the XML gives it an id."""
+    line: int
+    """The line on which its element begins."""
+    class_name: str
+    """Its class in full, or as written if it comes from a package that the service lacks."""
+    weight: float
+    """Its `weight` attribute, before subschedules share anything out."""
+    probability: float | None
+    """The chance that the schedule picks it; null if only a sampler does."""
+    children: list[str]
+    """For an `AdaptableOperatorSampler`: the operators that it picks from."""
+
+
+class BeastAnalysis(RunView):
+    """What opening a run for this analysis would answer, and what it takes to open one."""
+
+    findings: list[LocatedFinding]  # type: ignore[assignment]
+    """Warnings and notes, in the order of their lines."""
+    beast_version: BeastVersion
+    """The version whose exponents and targets are used."""
+    declared: list[DeclaredOperator]
+    """The operators, in the order of `config`."""
+    config: RunConfig
+    """Send this to `PUT /v1/runs/{name}` to open a run that tunes as BEAST would."""
+    snapshot: Snapshot | None = Field(None, exclude_if=is_none)
+    """With a state file: send this to `PUT /v1/runs/{name}/snapshot` to go on from it."""
