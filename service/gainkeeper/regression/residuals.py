@@ -5,7 +5,7 @@ from math import sqrt
 
 import numpy as np
 
-from gainkeeper.gains.sequence import Floats
+from gainkeeper.gains.sequence import Floats, gain_at
 from gainkeeper.regression import significance
 from gainkeeper.regression.significance import in_own_units
 from gainkeeper.schemas.findings import Finding, warning
@@ -26,7 +26,7 @@ _FAILURES = {
     ),
     "residuals_not_orthogonal": (
         "correlate with the predictions (z = {statistic:.1f}, p = {p_value:.2g}). "
-        "The estimate may have stalled, or the true coefficients may have moved. "
+        "The estimate may still be far off or have stalled, or the truth may have moved. "
         "Try a larger gain, or `rls` with `forgetting`."
     ),
     "residuals_biased": (
@@ -64,10 +64,11 @@ def check_residuals(state: RegressionState, path: str) -> Iterator[Finding]:
     if len(state.errors) >= 2 * count:
         yield from _check_growth(np.array(state.errors[-2 * count : -count]), errors, path)
 
-    errors, predictions = in_own_units(errors)[0], in_own_units(predictions)[0]
+    (errors, predictions), _ = in_own_units(np.array([errors, predictions]))
+    jitter = _jitter(state, state.count - count)
     evidence = {
-        "residuals_autocorrelated": significance.whiteness(errors),
-        "residuals_not_orthogonal": significance.orthogonality(errors, predictions),
+        "residuals_autocorrelated": significance.whiteness(errors, jitter / 2),
+        "residuals_not_orthogonal": significance.orthogonality(errors, predictions, jitter),
         "residuals_biased": significance.zero_mean(errors),
         "residuals_asymmetric": significance.sign_symmetry(errors),
     }
@@ -79,6 +80,18 @@ def check_residuals(state: RegressionState, path: str) -> Iterator[Finding]:
 def _tested_count(state: RegressionState) -> int:
     """The earlier half of a short run is left out: its errors are mostly the start's."""
     return min(state.residual_window, state.count // 2, len(state.errors))
+
+
+def _jitter(state: RegressionState, step: int) -> float:
+    """The share of a row's error that the estimate takes on, at that step.
+
+    A sound estimate that chases noise so leaves its own mark on the errors: they correlate with
+    each other, and negatively with the predictions, by up to about this much.
+    """
+    if state.method == "rls":
+        return min(1, state.dimension * max(1 / step, 1 - state.forgetting))
+    gain = state.multiplier * (gain_at(state.gain, step) or 0)
+    return min(1, gain * (state.dimension if state.normalization == "power" else sqrt(state.power)))
 
 
 def _root_mean_square(numbers: Floats) -> float:

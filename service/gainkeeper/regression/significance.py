@@ -24,25 +24,30 @@ def in_own_units(numbers: Floats) -> tuple[Floats, float]:
     return numbers / unit, unit
 
 
-def whiteness(errors: Floats) -> Evidence:
-    """Ljung and Box's Q, for more than `LAGS` errors."""
+def whiteness(errors: Floats, slack: float = 0) -> Evidence:
+    """Ljung and Box's Q for more than `LAGS` errors, with `slack` taken off each correlation."""
     from scipy.special import chdtrc
 
     centred, count = errors - errors.mean(), len(errors)
     if not (spread := centred @ centred):
         return NO_EVIDENCE
-    q = sum(
-        count * (count + 2) * (centred[lag:] @ centred[:-lag] / spread) ** 2 / (count - lag)
-        for lag in range(1, LAGS + 1)
-    )
-    return Evidence(float(q), float(chdtrc(LAGS, q)))
+    lags = np.arange(1, LAGS + 1)
+    correlations = np.array([centred[lag:] @ centred[:-lag] for lag in lags]) / spread
+    excess = np.maximum(np.abs(correlations) - slack, 0)
+    q = float(count * (count + 2) * np.sum(excess**2 / (count - lags)))
+    return Evidence(q, float(chdtrc(LAGS, q)))
 
 
-def orthogonality(errors: Floats, predictions: Floats) -> Evidence:
-    """A z-score that holds also when the noise's size depends on the prediction."""
+def orthogonality(errors: Floats, predictions: Floats, slack: float) -> Evidence:
+    """A z-score of the covariance, which may lie below 0 by `slack` times the errors' variance.
+
+    It holds also when the noise's size depends on the prediction.
+    """
     products = (errors - errors.mean()) * (predictions - predictions.mean())
-    spread = sqrt(products @ products)
-    return _two_sided(float(products.sum()) / spread) if spread else NO_EVIDENCE
+    total, spread = float(products.sum()), sqrt(products @ products)
+    if total < 0:
+        total = min(0, total + slack * len(errors) * float(errors.var()))
+    return _two_sided(total / spread) if spread else NO_EVIDENCE
 
 
 def zero_mean(errors: Floats) -> Evidence:
