@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from gainkeeper.gains.analysis import check_offset
 from gainkeeper.gains.checks import check_settles
+from gainkeeper.operators.horizon import check_delay, horizon_of
 from gainkeeper.operators.reach import check_reach
 from gainkeeper.runs.run import Run
 from gainkeeper.saem.advice import check_schedule
@@ -11,13 +13,18 @@ from gainkeeper.schemas.runs import RunConfig
 
 
 def advise(config: RunConfig, run: Run) -> Iterator[Finding]:
-    state, circumstances = run.state, run.circumstances()
-    for index, operator in enumerate(config.operators):
-        stored = state.operators[operator.id]
-        yield from check_reach(operator, stored, state, circumstances, f"operators[{index}]")
+    state = run.state
+    if horizon := horizon_of(state):
+        yield from check_delay(state, horizon)
+        for index, operator in enumerate(config.operators):
+            stored = state.operators[operator.id]
+            yield from check_reach(horizon, operator, stored, f"operators[{index}]")
     for index, statistic in enumerate(config.statistics):
         path = f"statistics[{index}]"
         yield from check_schedule(state.statistics[statistic.id], state.planned_steps, path)
+        if state.planned_steps:
+            gain = state.statistics[statistic.id].gain
+            yield from check_offset(gain, state.planned_steps, f"{path}.gain")
     for index, regression in enumerate(config.regressions):
         yield from check_settles(regression.gain, f"regressions[{index}].gain")
     for index, covariance in enumerate(config.covariances):

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.base import Answer, Model, PositiveCount, Target
+from gainkeeper.schemas.base import Answer, Model, PositiveCount, Target, is_none
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.gains import Gain
 
@@ -67,5 +67,25 @@ class GainAnalysis(Answer):
     """Doubts about the schedule."""
 
 
-class OperatorReach(Reach):
-    """How far an operator's value can travel."""
+class OperatorReach(Answer):
+    """How far an operator's value can travel in the rest of the run."""
+
+    steps: int
+    """The steps left of `planned_steps`. Without any, the delay and 1,000,000 more."""
+    tuned_proposals: int
+    """How many of them are expected to tune it, given the weights, the delay and `tune_until`."""
+    total_gain: float
+    """The sum of their gains."""
+    log10_up: float | None
+    """Powers of ten towards bolder proposals, if all are accepted and no bound is met. On the
+    logit scale they are powers of the odds `(1 − value)/value`; on the identity scale, null."""
+    log10_down: float | None
+    """Powers of ten towards more timid proposals, if all are rejected."""
+    lowest: float
+    """The lowest value that it can reach within its bounds."""
+    highest: float
+    """The highest value that it can reach within its bounds."""
+    expected_size: list[float] | None = Field(None, exclude_if=is_none)
+    """A slide with `tree_height` H and `taxa` n: 0.25 and 0.45 times `H/√(2n − 1)`."""
+    suggested_start: float | None = Field(None, exclude_if=is_none)
+    """With an expected size or a `plausible_range`: the start from which it is reached soonest."""
