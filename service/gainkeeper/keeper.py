@@ -45,7 +45,9 @@ class Keeper:
         self, function: Callable[[M], Answer], model: type[M], body: bytes, *, long: bool = False
     ) -> bytes:
         """Answer a stateless request. `long` is for work that a short body can also ask for."""
-        if long or len(body) > _QUICK_BYTES:
+        if long:
+            return await self.workers.run_long(_answer, function, model, body)
+        if len(body) > _QUICK_BYTES:
             return await self.workers.run(_answer, function, model, body)
         return _answer(function, model, body)
 

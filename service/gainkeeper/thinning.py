@@ -21,12 +21,14 @@ class Point(NamedTuple):
 
 def slot(count: int) -> int:
     shift = max(0, count.bit_length() - _PER_DOUBLING.bit_length())
-    return _PER_DOUBLING * shift + (count >> shift)
+    index = _PER_DOUBLING * shift + (count >> shift)
+    return index - (count < _first_count(index))
 
 
 def _first_count(index: int) -> int:
     shift = max(0, index // _PER_DOUBLING - 1)
-    return (index - _PER_DOUBLING * shift) << shift
+    # Odd slots open one late: even counts alone would show a value that flips each step as flat.
+    return ((index - _PER_DOUBLING * shift) << shift) + (index % 2 if shift else 0)
 
 
 def marks(before: int, after: int) -> list[int]:

@@ -11,14 +11,13 @@ from typing import NamedTuple
 from gainkeeper.gains.analysis import check_offset, reach_of
 from gainkeeper.gains.sums import total_gain
 from gainkeeper.operators import scales
-from gainkeeper.operators.horizon import Horizon, horizon_of
-from gainkeeper.operators.stages import Circumstances, is_tunable
+from gainkeeper.operators.horizon import Horizon
+from gainkeeper.operators.stages import is_tunable
 from gainkeeper.operators.types import type_named
 from gainkeeper.schemas.analysis import OperatorReach
 from gainkeeper.schemas.findings import Finding, warning
 from gainkeeper.schemas.gains import Schedule
 from gainkeeper.schemas.operators import OperatorConfig, OperatorState
-from gainkeeper.schemas.runs import Snapshot
 
 _SLIDE_SIZES = (0.25, 0.45)
 """Where BEAST's subtree slide settles, in units of H/√(2n − 1): beast3 pull request 218."""
@@ -32,11 +31,6 @@ class _Goal(NamedTuple):
     high: float
     name: str
     field: str
-
-
-def reach(operator: OperatorState, state: Snapshot, _run: Circumstances) -> OperatorReach | None:
-    horizon = horizon_of(state)
-    return horizon and reach_within(horizon, OperatorConfig(id="-"), operator)
 
 
 def reach_within(

@@ -13,7 +13,15 @@ _TYPE_OPTIONS = {
     "tree_height": "subtree slides",
     "taxa": "subtree slides",
 }
-_TUNING_SETTINGS = ("gain", "gain_exponent", "target_acceptance", "scale", "lower", "upper")
+_TUNING_SETTINGS = (
+    "gain",
+    "gain_exponent",
+    "target_acceptance",
+    "scale",
+    "lower",
+    "upper",
+    "plausible_range",
+)
 
 
 def resolve(

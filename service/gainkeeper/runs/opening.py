@@ -30,7 +30,7 @@ def validate(config: RunConfig) -> RunView:
     """What opening a new run would answer."""
     loaded = load(config)
     run = _advised(Run("", 0, loaded.state), loaded)
-    return views.view_at_load(run).model_copy(update={"name": None})
+    return views.view_at_load(run, config).model_copy(update={"name": None})
 
 
 def validate_body(body: bytes) -> bytes:
@@ -58,7 +58,7 @@ def open_run(
     # Chains that start together each ask to create the run, and must not end each other's tokens.
     chains = run.chains if run is not None and run.state == loaded.state else {}
     created = _advised(Run(name, run.revision + 1 if run else 1, loaded.state, chains), loaded)
-    answer = views.view_at_load(created, notes).encode()
+    answer = views.view_at_load(created, config, notes).encode()
     return Outcome(created, answer, views.present_points(created), ("created", ""), created=True)
 
 
@@ -79,7 +79,7 @@ def _resume(run: Run, loaded: Loaded, on_change: OnChange) -> Outcome:
     event: tuple[EventKind, str] = ("resumed", "")
     if changes:
         event = ("switched", " ".join(map(describe, changes[:10])))
-    answer = views.view_at_load(resumed, notes).encode()
+    answer = views.view_at_load(resumed, loaded.config, notes).encode()
     before = dict(parts(run.state))
     points = views.present_points(resumed)
     fresh = {key: point for key, point in points.items() if changes or key not in before}

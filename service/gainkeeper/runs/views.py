@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from gainkeeper.operators import tuning, views
-from gainkeeper.operators.reach import reach
+from gainkeeper.operators.horizon import horizon_of
+from gainkeeper.operators.reach import reach_within
 from gainkeeper.runs.estimators import ESTIMATORS
 from gainkeeper.runs.run import PartKey, Run, parts
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.reports import Report
-from gainkeeper.schemas.runs import ChainView, ReportAnswer, RunView
+from gainkeeper.schemas.runs import ChainView, ReportAnswer, RunConfig, RunView
 from gainkeeper.thinning import Point
 
 
@@ -39,11 +40,13 @@ def view(run: Run, notes: Sequence[Finding] = (), writer: str | None = None) -> 
     )
 
 
-def view_at_load(run: Run, notes: Sequence[Finding] = ()) -> RunView:
+def view_at_load(run: Run, config: RunConfig, notes: Sequence[Finding] = ()) -> RunView:
     """The view, with how far each operator can travel in the planned steps."""
-    answer, circumstances = view(run, notes), run.circumstances()
-    for key, operator in run.state.operators.items():
-        answer.operators[key].reach = reach(operator, run.state, circumstances)
+    answer = view(run, notes)
+    if horizon := horizon_of(run.state):
+        for operator in config.operators:
+            stored = run.state.operators[operator.id]
+            answer.operators[operator.id].reach = reach_within(horizon, operator, stored)
     return answer
 
 

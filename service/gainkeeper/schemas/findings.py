@@ -7,8 +7,10 @@ from http import HTTPStatus
 from itertools import islice
 from typing import Literal
 
+from pydantic import Field
+
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.base import Answer
+from gainkeeper.schemas.base import Answer, is_none
 
 
 class Finding(Answer):
@@ -22,6 +24,8 @@ class Finding(Answer):
     """The field at fault, such as `operators[0].gain_exponent`; empty for the whole request."""
     message: str
     """The value at fault and the remedy."""
+    line: int | None = Field(None, exclude_if=is_none)
+    """For a BEAST file: the line on which the element at fault begins."""
 
 
 class Problem(Answer):

@@ -84,15 +84,14 @@ def finding_at(path: str, details: ErrorDetails) -> Finding:
 
 def _path(document: Any, details: ErrorDetails) -> str:
     """Spell a location as the user wrote it, without the union tags that Pydantic adds."""
-    path, node, location = "", document, details["loc"]
-    for depth, step in enumerate(location, 1):
+    path, node, tagged = "", document, None
+    for step in details["loc"]:
         if isinstance(node, list) and isinstance(step, int):
             path, node = f"{path}[{step}]", node[step]
         elif not isinstance(node, dict):
             continue
-        elif step == node.get("kind") and (depth < len(location) or step not in node):
-            if depth == len(location) and details["type"] == "missing":
-                path += f".{step}"
+        elif node is not tagged and step == node.get("kind"):
+            tagged = node
         elif step in node or details["type"] == "missing":
             path, node = f"{path}.{str(step)[: limits.NAME_LENGTH]}", node.get(step)
     return path.removeprefix(".")

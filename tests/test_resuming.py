@@ -1,0 +1,177 @@
+"""Creating, resuming, switching and rewinding."""
+
+import math
+import sys
+
+import pytest
+
+from tests.support.api import Api, codes, new_run_path, places
+from tests.support.service import COMMAND, Service
+
+SLIDE = {"id": "slide", "type": "BactrianSubtreeSlide", "value": 1.0}
+STATISTIC = {"id": "s", "gain": {"kind": "power", "exponent": 0.7}, "start": [0, 0]}
+CONFIG = {"operators": [SLIDE], "statistics": [STATISTIC]}
+
+# A later release whose slides default to another exponent and target.
+LATER_RELEASE = """
+from dataclasses import replace
+from gainkeeper.cli import app
+from gainkeeper.operators.types import TYPES
+
+for name in TYPES:
+    TYPES[name] = replace(TYPES[name], exponent=0.9, target=0.25)
+app()
+"""
+
+
+def started(api, config=CONFIG):
+    run = api.create(config)
+    api.report(
+        run,
+        operators={"slide": {"proposals": 3_000_000, "accepted": 1_000_000}},
+        statistics={"s": {"iteration": 1, "observations": [[1, 2], [3, 4]]}},
+    )
+    return run
+
+
+def with_slide(**settings):
+    return CONFIG | {"operators": [SLIDE | settings]}
+
+
+def test_resuming_is_always_asked_for(api):
+    run = new_run_path()
+    assert codes(api.refused(404, "PUT", run, CONFIG, mode="resume")) == ["run_not_found"]
+    assert api.send("PUT", run, CONFIG, mode="either").status_code == 201
+    assert api.send("PUT", run, with_slide(value=2)).status_code == 201  # Nothing is lost yet.
+    api.report(run, operators={"slide": {"proposals": 1, "accepted": 0}})
+    assert codes(api.refused(409, "PUT", run, CONFIG)) == ["run_exists"]
+    assert api.send("PUT", run, CONFIG, mode="either").status_code == 200
+    assert places(api.refused(422, "PUT", run, CONFIG, mod="resume")) == {("unknown_field", "mod")}
+
+
+def test_a_resume_ignores_starts_and_takes_new_parts_weights_and_plans(api):
+    run = started(api)
+    before = api.snapshot(run)
+    config = {
+        "operators": [{"id": "new", "type": "mala"}, SLIDE | {"value": 1e-30, "weight": 4}],
+        "statistics": [STATISTIC | {"start": [7, 7]}],
+        "planned_steps": 10**7,
+    }
+    assert "start_ignored" in codes(api.ok("PUT", run, config, mode="resume")["findings"])
+    after = api.snapshot(run)
+    assert list(after["operators"]) == ["new", "slide"]
+    assert after["operators"]["slide"] == before["operators"]["slide"] | {"weight": 4}
+    assert (after["statistics"], after["planned_steps"]) == (before["statistics"], 10**7)
+
+
+def test_a_changed_gain_is_refused_with_the_size_of_the_jump(api):
+    run = started(api, with_slide(gain_exponent=1))
+    before = api.ok("GET", run)
+    (finding,) = api.refused(409, "PUT", run, CONFIG, mode="resume")
+    assert (finding["code"], finding["path"]) == ("gain_changed", "operators[0].gain")
+    for figure in ("3.333e-07", "0.0001299", "390-fold", "on_change=switch"):
+        assert figure in finding["message"]
+    assert api.ok("GET", run) == before
+
+
+@pytest.mark.parametrize(
+    ("config", "code", "path"),
+    [
+        (with_slide(target_acceptance=0.5), "setting_changed", "operators[0].target_acceptance"),
+        (with_slide(scale="identity"), "setting_changed", "operators[0].scale"),
+        (with_slide(upper=1.01), "setting_changed", "operators[0].upper"),
+        (with_slide(type="SubtreeSlide"), "setting_changed", "operators[0].type"),
+        (CONFIG | {"schedule": {"transform": "log"}}, "gain_changed", "operators[0].gain"),
+        (
+            CONFIG | {"schedule": {"auto_optimize": False}},
+            "setting_changed",
+            "schedule.auto_optimize",
+        ),
+        (
+            CONFIG | {"statistics": [STATISTIC | {"start": 0}]},
+            "setting_changed",
+            "statistics[0].start",
+        ),
+        (CONFIG | {"statistics": []}, "part_dropped", "statistics"),
+        (CONFIG | {"operators": []}, "part_dropped", "operators"),
+    ],
+)
+def test_a_change_of_meaning_needs_a_switch_which_history_records(api, config, code, path):
+    run = started(api)
+    assert (code, path) in places(api.refused(409, "PUT", run, config, mode="resume"))
+    switched = api.ok("PUT", run, config, mode="resume", on_change="switch")
+    assert (code, path) in places(switched["findings"])
+    event = api.ok("GET", f"{run}/history")["events"][-1]
+    assert event["kind"] == "switched"
+    assert path in event["message"]
+    assert code not in codes(api.ok("PUT", run, config, mode="resume")["findings"])
+
+
+def test_a_switch_keeps_the_value_and_the_counts(api):
+    run = started(api)
+    before = api.ok("GET", run)["operators"]["slide"]
+    switched = api.ok("PUT", run, with_slide(gain_exponent=1), mode="resume", on_change="switch")
+    after = switched["operators"]["slide"]
+    assert (after["value"], after["proposals"]) == (before["value"], 3_000_000)
+    assert after["next_gain"] == 1 / 3_000_002
+
+
+def test_spelling_out_the_gain_in_use_is_no_change(api):
+    resumed = api.ok("PUT", started(api), with_slide(gain_exponent=0.6), mode="resume")
+    assert resumed["operators"]["slide"]["gain_source"] == "operator"
+
+
+def test_a_run_keeps_its_gain_when_a_built_in_default_changes(tmp_path):
+    with Service(tmp_path, command=[COMMAND]) as service, Api(service.url) as api:
+        run = started(api)
+        before = api.snapshot(run)
+    later = Service(tmp_path, command=[sys.executable, "-c", LATER_RELEASE])
+    with later, Api(later.url) as api:
+        assert api.validate(CONFIG)["operators"]["slide"]["gain_exponent"] == 0.9
+        resumed = api.ok("PUT", run, CONFIG, mode="resume")
+        assert resumed["operators"]["slide"]["gain_exponent"] == 0.6
+        assert places(resumed["findings"]) >= {
+            ("default_changed", "operators[0].gain"),
+            ("default_changed", "operators[0].target_acceptance"),
+        }
+        assert api.snapshot(run) == before
+
+
+def test_rewinding_needs_the_present_revision_and_revisions_only_grow(api):
+    run = started(api)
+    saved = api.snapshot(run)
+    revision = api.report(run, operators={"slide": {"proposals": 9, "accepted": 9}})["revision"]
+    path = f"{run}/snapshot"
+    assert codes(api.refused(409, "PUT", path, saved)) == ["revision_required"]
+    stale = api.refused(409, "PUT", path, saved, expected_revision=revision - 1)
+    assert codes(stale) == ["revision_conflict"]
+    assert api.ok("PUT", path, saved, expected_revision=revision)["revision"] == revision + 1
+    assert api.snapshot(run) == saved
+
+
+def test_an_imported_run_is_resumed_and_not_overwritten(api):
+    saved, run = api.snapshot(started(api)), new_run_path()
+    assert api.send("PUT", f"{run}/snapshot", saved).status_code == 201
+    assert codes(api.refused(409, "PUT", run, CONFIG)) == ["run_exists"]
+    api.ok("PUT", run, CONFIG, mode="resume")
+    assert api.snapshot(run) == saved
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("value", math.nan),
+        ("value", "NaN"),
+        ("value", None),
+        ("value", 0),
+        ("value", 1e11),
+        ("accepted", 10**7),
+        ("type", "Nope"),
+    ],
+)
+def test_a_broken_snapshot_is_refused_and_nothing_is_stored(api, field, value):
+    snapshot, run = api.snapshot(started(api)), new_run_path()
+    snapshot["operators"]["slide"][field] = value
+    findings = api.refused(422, "PUT", f"{run}/snapshot", snapshot)
+    assert f"operators.slide.{field}" in [finding["path"] for finding in findings]
+    api.refused(404, "GET", run)
