@@ -11,6 +11,7 @@ import pytest
 import gainkeeper
 from gainkeeper import Client, RefusedError, UnavailableError
 from tests.support.api import new_name
+from tests.support.needs import reference
 from tests.support.service import Service
 
 CONFIG = {
@@ -145,3 +146,22 @@ def test_the_plain_methods_reach_their_routes(client):
     assert client.report(name, {"operators": {"y": {"proposals": 5, "accepted": 1}}}).steps == 7
     assert not client.freeze(name, ["x"]).operators["x"].tuning
     assert client.diagnostics(name).name == name
+
+
+def test_the_stateless_methods_reach_their_routes(client):
+    gain = {"kind": "constant", "value": 0.5}
+    assert client.gain_analysis(gain, noise_variance=4).steady_variance == pytest.approx(4 / 3)
+    assert list(client.simulate({"half": gain}, proposals=100).results) == ["half"]
+    series = np.random.default_rng(0).normal(size=200).cumsum()
+    assert client.model_order(series=series, max_order=4).choice.bic == 1
+
+
+def test_beast_files_go_in_and_come_back(client):
+    xml = reference("beast/files/beast27/testTIM.xml")
+    state = xml.with_suffix(".xml.state")
+    analysis = client.read_beast(xml, state=state, beast_version="2.7")
+    imported = client.put_snapshot(new_name(), analysis.snapshot)
+    key = next(key for key, operator in imported.operators.items() if operator.tuning)
+    report = {"operators": {key: {"proposals": 100, "accepted": 0}}}
+    value = client.report(imported.name, report).operators[key].value
+    assert repr(value).encode() in client.write_beast_state(imported.name, state)

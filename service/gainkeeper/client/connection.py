@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
@@ -67,7 +67,7 @@ class Connection:
         body: bytes | None = None,
         *,
         query: Mapping[str, Any] | None = None,
-        form: Mapping[str, tuple[str | None, bytes]] | None = None,
+        form: Mapping[str, bytes | IO[bytes]] | None = None,
         repeatable: bool = True,
         retry_for: float | None = None,
     ) -> bytes:

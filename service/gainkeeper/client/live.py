@@ -1,23 +1,27 @@
 """An open chain, as a running sampler holds it."""
 
+from __future__ import annotations
+
 import time
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from math import exp
 from types import TracebackType
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pydantic_core import from_json
 
+from gainkeeper.client import answers
 from gainkeeper.client.connection import Connection, encode, run_path
 from gainkeeper.client.errors import RefusedError, UnavailableError
-from gainkeeper.schemas.covariances import CovarianceProgress
-from gainkeeper.schemas.findings import Finding
-from gainkeeper.schemas.operators import OperatorProgress
-from gainkeeper.schemas.regressions import RegressionProgress
-from gainkeeper.schemas.runs import ReportAnswer, RunView
-from gainkeeper.schemas.statistics import StatisticProgress
+
+if TYPE_CHECKING:
+    from gainkeeper.schemas.covariances import CovarianceProgress
+    from gainkeeper.schemas.findings import Finding
+    from gainkeeper.schemas.operators import OperatorProgress
+    from gainkeeper.schemas.regressions import RegressionProgress
+    from gainkeeper.schemas.statistics import StatisticProgress
 
 _OUTAGE_PAUSE_SECONDS = 5.0
 
@@ -117,7 +121,7 @@ class LiveRun:
         self._quiet_until = 0.0
         self._unanswered: tuple[bytes, dict[str, _Counts]] | None = None
 
-        view = RunView.model_validate_json(connection.call("PUT", self._chain_path))
+        view = answers.RunView.model_validate_json(connection.call("PUT", self._chain_path))
         self._writer = view.writer
         self.operators = {
             key: LiveOperator(key, progress, self._lease_ended)
@@ -202,7 +206,7 @@ class LiveRun:
     def _steer(self, route: str, request: Mapping[str, Any]) -> None:
         self._flush()
         answer = self._connection.call("POST", run_path(self.name, route), encode(request))
-        self._adopt(RunView.model_validate_json(answer))
+        self._adopt(answers.RunView.model_validate_json(answer))
 
     def _lease_ended(self) -> None:
         if not self._sample_through_outage:
@@ -255,13 +259,13 @@ class LiveRun:
             self._put_back(taken)
             raise
         self._unanswered, self.calls = None, self.calls + 1
-        self._adopt(ReportAnswer.model_validate_json(answer))
+        self._adopt(answers.ReportAnswer.model_validate_json(answer))
 
     def _put_back(self, taken: Mapping[str, _Counts]) -> None:
         for key, counts in taken.items():
             self.operators[key]._put_back(counts)
 
-    def _adopt(self, answer: ReportAnswer | RunView) -> None:
+    def _adopt(self, answer: answers.ReportAnswer | answers.RunView) -> None:
         for key, progress in answer.operators.items():
             # Proposals recorded during an outage must be reported with the value that they used.
             if key in self.operators and not self.operators[key]._proposals:

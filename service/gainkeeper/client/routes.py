@@ -1,28 +1,22 @@
 """A typed method for every route."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import from_json
 
+from gainkeeper.client import answers
 from gainkeeper.client.connection import Connection, Document, encode, run_path
 from gainkeeper.client.errors import RefusedError
 from gainkeeper.client.live import LiveRun
-from gainkeeper.schemas.diagnostics import Diagnostics
-from gainkeeper.schemas.gains import GainUpdates, GainValues
-from gainkeeper.schemas.health import Health
-from gainkeeper.schemas.history import History
-from gainkeeper.schemas.runs import (
-    Mode,
-    OnChange,
-    ReportAnswer,
-    RunPage,
-    RunSummary,
-    RunView,
-    Section,
-)
+
+if TYPE_CHECKING:
+    from gainkeeper.schemas.runs import Mode, OnChange, RunSummary, Section
 
 A = TypeVar("A", bound=BaseModel)
 
@@ -94,19 +88,21 @@ class Client:
         mode: Mode = "create",
         on_change: OnChange = "refuse",
         start_from: str | None = None,
-    ) -> RunView:
+    ) -> answers.RunView:
         """Create or resume a run without opening a chain."""
         query = {"mode": mode, "on_change": on_change, "start_from": start_from}
-        return self._ask(RunView, "PUT", run_path(name), config, query=query)
+        return self._ask(answers.RunView, "PUT", run_path(name), config, query=query)
 
-    def get_run(self, name: str) -> RunView:
-        return self._ask(RunView, "GET", run_path(name))
+    def get_run(self, name: str) -> answers.RunView:
+        return self._ask(answers.RunView, "GET", run_path(name))
 
     def list_runs(self) -> Iterator[RunSummary]:
         """Every run in the order of names, fetched a page at a time."""
         after = None
         while True:
-            page = self._ask(RunPage, "GET", "/v1/runs", query={"after": after, "limit": 1000})
+            page = self._ask(
+                answers.RunPage, "GET", "/v1/runs", query={"after": after, "limit": 1000}
+            )
             yield from page.runs
             if (after := page.next) is None:
                 return
@@ -114,17 +110,17 @@ class Client:
     def delete_run(self, name: str) -> None:
         self._connection.call("DELETE", run_path(name), repeatable=False)
 
-    def open_chain(self, name: str, chain: str | int = 0) -> RunView:
-        return self._ask(RunView, "PUT", run_path(name, "chains", str(chain)))
+    def open_chain(self, name: str, chain: str | int = 0) -> answers.RunView:
+        return self._ask(answers.RunView, "PUT", run_path(name, "chains", str(chain)))
 
     def close_chain(self, name: str, chain: str | int = 0, *, writer: str | None = None) -> None:
         path = run_path(name, "chains", str(chain))
         self._connection.call("DELETE", path, query={"writer": writer})
 
-    def report(self, name: str, report: Mapping[str, Any]) -> ReportAnswer:
+    def report(self, name: str, report: Mapping[str, Any]) -> answers.ReportAnswer:
         """A lost answer is retried only if the report has a `writer` and `sequence`."""
         path, repeatable = run_path(name, "reports"), report.get("writer") is not None
-        return self._ask(ReportAnswer, "POST", path, report, repeatable=repeatable)
+        return self._ask(answers.ReportAnswer, "POST", path, report, repeatable=repeatable)
 
     def replay(
         self,
@@ -135,21 +131,23 @@ class Client:
         *,
         writer: str | None = None,
         sequence: int | None = None,
-    ) -> RunView:
+    ) -> answers.RunView:
         """Apply a record of proposals. The columns may be lists or NumPy arrays."""
         record = {"operator": operator, "accepted": accepted, "log_alpha": log_alpha}
         record |= {"writer": writer, "sequence": sequence}
         path = run_path(name, "replays")
-        return self._ask(RunView, "POST", path, record, repeatable=writer is not None)
+        return self._ask(answers.RunView, "POST", path, record, repeatable=writer is not None)
 
     def freeze(
         self, name: str, operators: list[str] | None = None, covariances: list[str] | None = None
-    ) -> RunView:
+    ) -> answers.RunView:
         request = {"operators": operators, "covariances": covariances}
-        return self._ask(RunView, "POST", run_path(name, "freeze"), request)
+        return self._ask(answers.RunView, "POST", run_path(name, "freeze"), request)
 
-    def restart(self, name: str, operators: Mapping[str, float | None]) -> RunView:
-        return self._ask(RunView, "POST", run_path(name, "restarts"), {"operators": operators})
+    def restart(self, name: str, operators: Mapping[str, float | None]) -> answers.RunView:
+        return self._ask(
+            answers.RunView, "POST", run_path(name, "restarts"), {"operators": operators}
+        )
 
     def get_snapshot(self, name: str) -> dict[str, Any]:
         """Plain JSON data, to be stored as it is."""
@@ -157,33 +155,94 @@ class Client:
 
     def put_snapshot(
         self, name: str, snapshot: Document, *, expected_revision: int | None = None
-    ) -> RunView:
+    ) -> answers.RunView:
         query = {"expected_revision": expected_revision}
-        return self._ask(RunView, "PUT", run_path(name, "snapshot"), snapshot, query=query)
+        return self._ask(answers.RunView, "PUT", run_path(name, "snapshot"), snapshot, query=query)
 
     def history(
         self, name: str, *, section: Section | None = None, id: str | None = None, points: int = 500
-    ) -> History:
+    ) -> answers.History:
         query = {"section": section, "id": id, "points": points}
-        return self._ask(History, "GET", run_path(name, "history"), query=query)
+        return self._ask(answers.History, "GET", run_path(name, "history"), query=query)
 
-    def diagnostics(self, name: str) -> Diagnostics:
-        return self._ask(Diagnostics, "GET", run_path(name, "diagnostics"))
+    def diagnostics(self, name: str) -> answers.Diagnostics:
+        return self._ask(answers.Diagnostics, "GET", run_path(name, "diagnostics"))
 
-    def validate(self, config: Document) -> RunView:
-        return self._ask(RunView, "POST", "/v1/validate", config)
+    def validate(self, config: Document) -> answers.RunView:
+        return self._ask(answers.RunView, "POST", "/v1/validate", config)
 
-    def gain_values(self, gain: Document, steps: Sequence[int] | Mapping[str, int]) -> GainValues:
-        return self._ask(GainValues, "POST", "/v1/gains/values", {"gain": gain, "steps": steps})
+    def gain_values(
+        self, gain: Document, steps: Sequence[int] | Mapping[str, int]
+    ) -> answers.GainValues:
+        return self._ask(
+            answers.GainValues, "POST", "/v1/gains/values", {"gain": gain, "steps": steps}
+        )
 
     def gain_updates(
         self, gain: Document, observations: Any, *, start: Any = None, count: int = 0
-    ) -> GainUpdates:
+    ) -> answers.GainUpdates:
         request = {"gain": gain, "start": start, "observations": observations, "count": count}
-        return self._ask(GainUpdates, "POST", "/v1/gains/updates", request)
+        return self._ask(answers.GainUpdates, "POST", "/v1/gains/updates", request)
 
-    def health(self) -> Health:
-        return self._ask(Health, "GET", "/health")
+    def gain_analysis(
+        self,
+        gain: Document,
+        *,
+        steps: int | None = None,
+        target_acceptance: float | None = None,
+        noise_variance: float | None = None,
+    ) -> answers.GainAnalysis:
+        given = _given(
+            steps=steps, target_acceptance=target_acceptance, noise_variance=noise_variance
+        )
+        return self._ask(
+            answers.GainAnalysis, "POST", "/v1/gains/analysis", {"gain": gain, **given}
+        )
+
+    def simulate(self, gains: Mapping[str, Document], **settings: Any) -> answers.Simulation:
+        """Compare gains, by label. `settings` are the route's other fields, such as `target`."""
+        return self._ask(
+            answers.Simulation, "POST", "/v1/simulations", {"gains": gains, **settings}
+        )
+
+    def model_order(
+        self,
+        *,
+        series: Any = None,
+        max_order: int | None = None,
+        x: Any = None,
+        y: Any = None,
+        intercept: bool | None = None,
+    ) -> answers.OrderTable:
+        """Give `series` and `max_order`, or `x` and `y`."""
+        given = _given(series=series, max_order=max_order, x=x, y=y, intercept=intercept)
+        return self._ask(answers.OrderTable, "POST", "/v1/regressions/order", given)
+
+    def read_beast(
+        self,
+        xml: str | Path,
+        *,
+        state: str | Path | None = None,
+        variables: Mapping[str, str] | None = None,
+        beast_version: str | None = None,
+    ) -> answers.BeastAnalysis:
+        """Check the analysis in an XML file, and with its state file make a snapshot of it."""
+        with Path(xml).open("rb") as file:
+            form = _given(
+                xml=file,
+                state=state and Path(state).read_bytes(),
+                variables=encode(variables) if variables else None,
+                beast_version=beast_version and beast_version.encode(),
+            )
+            return self._ask(answers.BeastAnalysis, "POST", "/v1/beast/analyses", form=form)
+
+    def write_beast_state(self, name: str, state: str | Path) -> bytes:
+        """The content of a state file, with the run's tuning written in."""
+        form = {"state": Path(state).read_bytes()}
+        return self._connection.call("POST", run_path(name, "beast-state"), form=form)
+
+    def health(self) -> answers.Health:
+        return self._ask(answers.Health, "GET", "/health")
 
     def _ask(
         self, answer: type[A], method: str, path: str, body: Document | None = None, **options: Any
@@ -211,3 +270,7 @@ class Client:
             if refusal.code != "run_not_found":
                 raise
             return None
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
