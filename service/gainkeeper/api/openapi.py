@@ -33,7 +33,7 @@ _MODELS: dict[str, type[BaseModel]] = {}
 
 def documented(
     body: type[BaseModel] | None = None,
-    answers: type[BaseModel] | None = None,
+    answers: type[BaseModel] | type[str] | None = None,
     *,
     examples: dict[str, Any] | None = None,
     statuses: dict[int, str] | None = None,
@@ -64,9 +64,10 @@ def build_document(app: FastAPI) -> dict[str, Any]:
             routes=app.routes,
         )
         for path, operations in document["paths"].items():
-            for operation in operations.values():
+            for method, operation in operations.items():
                 _complete(operation, path)
-        document["paths"] = dict(sorted(document["paths"].items(), key=_place_in_guide))
+                if method == "delete":  # Last, or it would undo the examples that follow it.
+                    operation["tags"] = ["Cleanup"]
         _, schemas = models_json_schema(
             [(model, "validation") for model in _MODELS.values()],
             ref_template=_REFERENCE,
@@ -94,11 +95,6 @@ def _complete(operation: dict[str, Any], path: str) -> None:
     operation["responses"] = dict(sorted(responses.items()))
 
 
-def _place_in_guide(entry: tuple[str, dict[str, Any]]) -> int:
-    first_operation = next(iter(entry[1].values()))
-    return list(guide.TAGS).index(first_operation["tags"][0])
-
-
 def _first_sentence(text: str) -> str:
     paragraph = cleandoc(text).partition("\n\n")[0].replace("\n", " ")
     return paragraph.partition(". ")[0].removesuffix(".") + "."
@@ -112,14 +108,20 @@ def _body_refusals(media_type: str) -> dict[int, str]:
     }
 
 
-def _response(status: int, text: str, answers: type[BaseModel] | None = None) -> dict[str, Any]:
-    content = _content(MEDIA_TYPE, Problem) if status >= 400 else _content(_JSON, answers)
-    return {"description": text} | content
+def _response(
+    status: int, text: str, answers: type[BaseModel] | type[str] | None = None
+) -> dict[str, Any]:
+    response: dict[str, Any] = {"description": text}
+    if status >= 400:
+        response |= _content(MEDIA_TYPE, Problem)
+    elif answers and issubclass(answers, BaseModel):
+        response |= _content(_JSON, answers)
+    elif answers:
+        response["content"] = {"text/plain": {"schema": {"type": "string"}}}
+    return response
 
 
-def _content(media_type: str, model: type[BaseModel] | None, **more: Any) -> dict[str, Any]:
-    if model is None:
-        return {}
+def _content(media_type: str, model: type[BaseModel], **more: Any) -> dict[str, Any]:
     _MODELS[model.__name__] = model
     schema = {"$ref": _REFERENCE.format(model=model.__name__)}
     return {"content": {media_type: {"schema": schema, **more}}}

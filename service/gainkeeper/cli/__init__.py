@@ -2,12 +2,14 @@
 
 import typer
 
-from gainkeeper.cli import operating
+from gainkeeper.cli import operating, using
 
 app = typer.Typer(
     help="Gain schedules and durable tuning state for adaptive MCMC and SAEM.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(using.commands)
 app.add_typer(operating.commands)

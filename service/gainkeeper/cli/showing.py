@@ -1,0 +1,32 @@
+"""What the service holds, for a terminal."""
+
+from gainkeeper.cli.tables import plural, print_progress, print_runs
+from gainkeeper.cli.terminal import print_findings, print_json, say
+from gainkeeper.client import Client
+
+
+def show_runs(client: Client, *, as_json: bool) -> None:
+    runs = list(client.list_runs())
+    if as_json:
+        print_json(runs)
+    elif runs:
+        print_runs(runs)
+    else:
+        say("No runs yet. `gainkeeper demo` makes three.")
+
+
+def show_run(client: Client, name: str, *, as_json: bool) -> None:
+    view = client.get_run(name)
+    found = [*view.findings, *client.diagnostics(name).findings]
+    view.findings = list({(finding.code, finding.path): finding for finding in found}.values())
+    if as_json:
+        print_json(view)
+        return
+    planned = f" of {view.planned_steps:,} planned" if view.planned_steps else ""
+    progress = f"{plural(view.steps, 'proposal')}{planned}"
+    say(f"{name}: {progress}, {plural(len(view.chains), 'open chain')}", "bold")
+    say()
+    print_progress(view)
+    print_findings(view.findings, view)
+    if not view.findings:
+        say("No findings.")

@@ -1,0 +1,128 @@
+"""Writing for people. Users' text is shown as text: never as markup, never as an escape code."""
+
+import io
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import typer
+from pydantic import AnyHttpUrl, ValidationError
+from pydantic_core import to_jsonable_python
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from gainkeeper.client import Client, GainkeeperError, RefusedError, UnavailableError
+from gainkeeper.schemas.findings import Finding, RefusalError, invalid
+from gainkeeper.schemas.runs import SECTIONS, RunView
+
+_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+_ANY_WIDTH = 10_000
+
+
+def console(*, stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")  # A Windows pipe cannot take every name.
+    return Console(file=stream, markup=False, highlight=False, emoji=False)
+
+
+def literal(text: str, style: str = "") -> Text:
+    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), style)
+
+
+def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
+    console(stderr=stderr).print(literal(text, style), soft_wrap=True)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """A heading that starts with `>` is aligned right. No cell is ever cut to fit the terminal."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in columns:
+        table.add_column(column.lstrip(">"), justify="right" if column[0] == ">" else "left")
+    for row in rows:
+        table.add_row(*map(literal, row))
+    if table.rows:
+        output = console()
+        output.width = _ANY_WIDTH
+        output.print(table, "")
+
+
+def as_json_text(data: object) -> str:
+    """ASCII, which no shell's redirection can garble."""
+    return json.dumps(to_jsonable_python(data, serialize_as_any=True), indent=2) + "\n"
+
+
+def print_json(data: object) -> None:
+    sys.stdout.write(as_json_text(data))
+
+
+def print_findings(
+    findings: Iterable[Finding], view: RunView | None = None, *, stderr: bool = False
+) -> None:
+    ids = {section: list(getattr(view, section)) for section in SECTIONS} if view else {}
+    output = console(stderr=stderr)
+    for finding in sorted(findings, key=lambda f: list(_COLOURS).index(f.severity)):
+        output.print(
+            Text(finding.severity, f"bold {_COLOURS[finding.severity]}"),
+            literal(f"[{finding.code}] {_place(finding, ids)}".rstrip()),
+            soft_wrap=True,
+        )
+        if output.is_terminal:
+            output.print(Padding.indent(literal(finding.message), 2))
+        else:  # One line, for grep.
+            output.print(literal(f"  {finding.message}"), soft_wrap=True)
+
+
+def _place(finding: Finding, ids: dict[str, list[str]]) -> str:
+    """A path such as `operators[3]` means more with the id."""
+    place = finding.path
+    if (part := re.match(r"(\w+)\[(\d+)]", place)) and int(part[2]) < len(ids.get(part[1], ())):
+        place += f" ({ids[part[1]][int(part[2])]})"
+    return place
+
+
+def connect(url: str) -> Client:
+    """A person at a terminal would rather hear of an outage than wait it out."""
+    try:
+        url = str(AnyHttpUrl(url))
+    except ValidationError:
+        message = "This is not a URL. Give one such as http://127.0.0.1:8000."
+        raise invalid("invalid_value", "--url", message) from None
+    if not re.fullmatch(r"\s*[!-~]*\s*", os.environ.get("GAINKEEPER_TOKEN", "")):
+        message = "A token is one word of ASCII text. Copy it again."
+        raise invalid("invalid_value", "GAINKEEPER_TOKEN", message)
+    return Client(url, retry_for=0)
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """End with a message and exit code 1 where the user, not the program, has something to mend."""
+    try:
+        yield
+    except BrokenPipeError:  # As after `| head`. Typer ends quietly.
+        raise
+    except (RefusalError, GainkeeperError, OSError) as failure:
+        _explain(failure)
+        raise typer.Exit(1) from None
+
+
+def _explain(failure: Exception) -> None:
+    match failure:
+        case RefusedError(status=401):
+            message = "The service needs one of its tokens. Set GAINKEEPER_TOKEN to it."
+        case RefusalError() | RefusedError():
+            return print_findings(failure.findings, stderr=True)
+        case UnavailableError():
+            reason = str(failure).rstrip(".")
+            message = f"{reason}. Start it with `gainkeeper serve`, or give its address by --url."
+        case OSError(filename=str()):
+            message = f"{failure.filename}: {failure.strerror}."
+        case _:
+            message = str(failure)
+    return say(f"error: {message}", stderr=True)

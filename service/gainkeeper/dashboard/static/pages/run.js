@@ -1,0 +1,105 @@
+// One run: its findings, its parts and their traces, kept up to date while it is live.
+
+import { get, getBlob, poll, runPath } from "../api.js";
+import { card, download, empty, fill, h, heading } from "../dom.js";
+import { failureCard, findingList, located, merged } from "../findings.js";
+import { count, dateTime, plural, secondsSince } from "../format.js";
+import { loadLibrary } from "../plots.js";
+import { EVENTS } from "../traces.js";
+import { ESTIMATES, estimatesCard } from "./run-estimates.js";
+import { operatorsCard } from "./run-operators.js";
+
+const REFRESH_SECONDS = 2;
+const DIAGNOSE_SECONDS = 10;
+const LIVE_SECONDS = 30;
+
+export async function runPage(main, signal, name) {
+  const path = runPath(name);
+  const [notice, findingsBox, eventsBox] = [h("div"), h("div"), h("div")];
+  const [facts, live] = [h("p.facts"), h("span.live", { hidden: true }, "live")];
+  const tell = (failure) => fill(notice, failure && !signal.aborted && failureCard(failure));
+  let run = await get(path, signal);
+  let diagnostics = null;
+  let [diagnosedAt, changedAt] = [0, 0];
+
+  const context = {
+    signal,
+    tell,
+    async history(section, id) {
+      const history = await get(`${path}/history`, signal, { section, id });
+      showEvents(eventsBox, history.events);
+      return { trace: history[section][id], events: history.events };
+    },
+  };
+  const cards = [operatorsCard(context), ...Object.keys(ESTIMATES).map((s) => estimatesCard(context, s))];
+  const isBare = () => ["operators", ...Object.keys(ESTIMATES)].every((s) => !Object.keys(run[s]).length);
+  const bare = empty("This run is empty", h("p", "Resume it with operators or statistics in its configuration."));
+
+  function show() {
+    const findings = located(merged(run.findings, diagnostics?.findings ?? []), run);
+    const open = findingsBox.querySelector("details")?.open;
+    fill(findingsBox, findings.length > 0 && card("Findings", null, findingList(findings, open)));
+    fill(facts, factsOf(run, diagnostics && findings).map((fact) => h("span", fact)));
+    bare.hidden = !isBare();
+    for (const part of cards) part.show(run, findings);
+  }
+
+  const draw = () => Promise.all(cards.map((part) => part.draw()));
+
+  async function diagnose() {
+    diagnostics = await get(`${path}/diagnostics`, signal);
+    diagnosedAt = Date.now();
+    show();
+  }
+
+  let drawn = null;
+  async function refresh() {
+    const latest = await get(path, signal);
+    if (latest.revision !== run.revision) {
+      [run, changedAt] = [latest, Date.now()];
+      show();
+    }
+    live.hidden = secondsSince(changedAt) > LIVE_SECONDS;
+    if (drawn !== run.revision) await draw();
+    drawn = run.revision;
+    const stale = diagnostics?.revision !== run.revision;
+    if (stale && secondsSince(diagnosedAt) > DIAGNOSE_SECONDS) await diagnose();
+  }
+
+  const save = () => getBlob(`${path}/snapshot`, signal).then((blob) => download(`${name}.json`, blob), tell);
+  fill(
+    main,
+    heading(name, live, h("button", { onclick: save }, "Download snapshot")),
+    facts,
+    notice,
+    findingsBox,
+    cards.map((part) => part.element),
+    bare,
+    eventsBox,
+  );
+  show();
+  await Promise.all([loadLibrary(), draw().then(() => (drawn = run.revision)), diagnose()]).catch(tell);
+  poll(signal, REFRESH_SECONDS, refresh, tell);
+}
+
+function factsOf({ steps, planned_steps: planned, schedule, ...run }, findings) {
+  const delay = schedule.auto_optimize_delay - run.delay_count;
+  return [
+    planned ? `${count(steps)} of ${plural(planned, "proposal")}` : steps > 0 && plural(steps, "proposal"),
+    plural(Object.keys(run.chains).length, "open chain"),
+    `revision ${count(run.revision)}`,
+    !schedule.auto_optimize && "tuning is off",
+    schedule.auto_optimize && delay > 0 && `tuning starts in ${plural(delay, "proposal")}`,
+    schedule.tune_until !== null && `tuning ends at ${count(schedule.tune_until)}`,
+    findings?.length === 0 && "no findings",
+  ].filter(Boolean);
+}
+
+function showEvents(box, events) {
+  const items = events.toReversed().map(({ kind, time, message }) =>
+    h("li", h("span.sign", EVENTS[kind]?.sign), h("b", kind), h("time.muted", dateTime(time)), h("span", message)),
+  );
+  const list = box.querySelector("ul");
+  if (list) fill(list, items);
+  else fill(box, card("Events", null, h("ul.events", items)));
+}

@@ -1,0 +1,127 @@
+// All runs, with their findings at a glance.
+
+import { get, poll, runPath } from "../api.js";
+import { empty, fill, filterBox, h, heading, matches, meter } from "../dom.js";
+import { badge, badges, failureCard, merged } from "../findings.js";
+import { NONE, ago, count, dateTime, plural, secondsSince } from "../format.js";
+import { column, table } from "../table.js";
+
+const PAGE = 500;
+const REFRESH_SECONDS = 4;
+const LIVE_SECONDS = 30;
+const FINDINGS_KEEP_SECONDS = 15;
+
+export async function runsPage(main, signal) {
+  const glances = new Glances(signal);
+  const list = table([
+    {
+      label: "Run",
+      key: (run) => run.name,
+      show: (run) => h("a.name", { href: `#/${runPath(run.name)}`, ariaLabel: run.name }, run.name),
+    },
+    { label: "Findings", show: (run) => glances.of(run) },
+    { ...column("Proposals", (run) => run.steps), show: progress },
+    column("Reports", (run) => run.reports, count),
+    { ...column("Updated", (run) => Date.parse(run.updated_at)), show: updated },
+  ]);
+  const filter = filterBox("Filter by name", show);
+  const [total, notice, content] = [h("span.muted"), h("div"), h("div")];
+  const more = h("button", { onclick: showMore }, "Load more");
+  const listing = h("section.card", list.element);
+  let runs = [];
+  let pages = 1;
+
+  function show() {
+    fill(total, runs.length > 0 && plural(runs.length, "run") + (more.hidden ? "" : " so far"));
+    filter.hidden = !runs.length;
+    list.show(runs.filter((run) => matches(filter, run.name)));
+    if (!runs.length) fill(content, firstSteps);
+    else if (!listing.isConnected) fill(content, listing, more);
+  }
+
+  async function refresh() {
+    const found = [];
+    let next = null;
+    for (let i = 0; i < pages && (i === 0 || next); i++) {
+      const page = await get("runs", signal, { limit: PAGE, ...(next && { after: next }) });
+      found.push(...page.runs);
+      next = page.next;
+    }
+    [runs, more.hidden] = [found, !next];
+    show();
+  }
+
+  const tell = (failure) => fill(notice, failure && failureCard(failure));
+
+  function showMore() {
+    pages += 1;
+    refresh().catch(tell);
+  }
+
+  fill(main, heading("Runs", total, filter), notice, content);
+  await refresh();
+  poll(signal, REFRESH_SECONDS, refresh, tell);
+}
+
+function progress({ steps, planned_steps: planned }) {
+  if (!planned) return count(steps);
+  return h("span.with-meter", { title: `of ${count(planned)}` }, meter(steps / planned), count(steps));
+}
+
+function updated({ updated_at: time, reports }) {
+  const live = reports > 0 && secondsSince(time) < LIVE_SECONDS;
+  return h(live ? "span.live" : "span.muted", { title: dateTime(time) }, ago(time));
+}
+
+const firstSteps = empty(
+  "No runs yet",
+  h("p", "A run appears here as soon as a sampler opens it. To see three right away:"),
+  h("pre", `gainkeeper demo --url ${new URL(".", location).href.replace(/\/$/, "")}`),
+  h(
+    "p",
+    ["Before a run, ", h("a", { href: "#/check" }, "check its file"), " or "],
+    [h("a", { href: "#/explore" }, "compare gains"), "."],
+  ),
+);
+
+/** Diagnosing is work for the service, so runs are examined one at a time, and only in view. */
+class Glances {
+  #known = new Map();
+  #waiting = new WeakMap();
+  #queue = Promise.resolve();
+  #observer = new IntersectionObserver((entries) => {
+    for (const { target, isIntersecting } of entries) {
+      if (!isIntersecting) continue;
+      this.#observer.unobserve(target);
+      this.#queue = this.#queue.then(() => this.#examine(this.#waiting.get(target)));
+    }
+  });
+
+  constructor(signal) {
+    this.signal = signal;
+    signal.addEventListener("abort", () => this.#observer.disconnect());
+  }
+
+  of({ name, updated_at: version }) {
+    if (!this.#known.has(name)) this.#known.set(name, { name, cell: h("span.muted", "…"), at: 0 });
+    const glance = this.#known.get(name);
+    if (glance.version !== version && secondsSince(glance.at) > FINDINGS_KEEP_SECONDS) {
+      Object.assign(glance, { version, at: Date.now() });
+      this.#waiting.set(glance.cell, glance);
+      this.#observer.observe(glance.cell);
+    }
+    return glance.cell;
+  }
+
+  async #examine(glance) {
+    const path = runPath(glance.name);
+    try {
+      const answers = await Promise.all([path, `${path}/diagnostics`].map((p) => get(p, this.signal)));
+      const findings = merged(...answers.map((answer) => answer.findings));
+      fill(glance.cell, findings.length ? badges(findings) : badge("fine", "none"));
+    } catch (failure) {
+      glance.version = null;
+      fill(glance.cell, h("span", { title: failure.message }, NONE));
+    }
+  }
+}

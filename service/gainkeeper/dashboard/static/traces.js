@@ -1,0 +1,40 @@
+// A run's history as lines and marks.
+
+import { line, marks } from "./plots.js";
+
+const SHORTEST_WINDOW = 30;
+
+/** The events that are marked on a trace: Plotly's symbol, and the same as a character. */
+export const EVENTS = {
+  resumed: { symbol: "circle", sign: "○" },
+  switched: { symbol: "diamond", sign: "◇" },
+  rewound: { symbol: "triangle-left", sign: "◁" },
+  restarted: { symbol: "triangle-up", sign: "△" },
+  frozen: { symbol: "square", sign: "□" },
+};
+
+/** The accepted share of the latest third of the proposals. Single points are mostly noise. */
+export function recentAcceptance({ count, accepted }) {
+  let from = 0;
+  return count.map((n, i) => {
+    const start = n - Math.max(n / 3, SHORTEST_WINDOW);
+    while (from + 1 < i && count[from + 1] <= start) from += 1;
+    return i > from ? (accepted[i] - accepted[from]) / (n - count[from]) : null;
+  });
+}
+
+/** A line of `y`, with each event marked at the last point that came no later. */
+export function markedLine(name, colour, trace, y, events) {
+  const points = events
+    .filter((event) => event.kind in EVENTS)
+    .map(({ kind, revision }) => {
+      const i = trace.revision.findLastIndex((recorded) => recorded <= revision);
+      return { x: trace.count[i], y: y[i], symbol: EVENTS[kind].symbol, label: kind };
+    })
+    .filter((point) => point.y != null);
+  return [line(name, colour, trace.count, y), marks(colour, points)];
+}
+
+export const coordinate = (trace, index) => trace.value.map((value) => value[index] ?? null);
+
+export const allPositive = (lines) => lines.every(({ y }) => y.every((v) => v === null || v > 0));
