@@ -1,5 +1,6 @@
 """Recursive linear estimates as parts of a run."""
 
+from base64 import b64encode
 from contextlib import suppress
 
 import numpy as np
@@ -24,6 +25,11 @@ def config(method="sign_balance", dimension=4, **settings):
 
 def send(api, run, x, y):
     return api.report(run, regressions={"r": as_rows(x, y)})["regressions"]["r"]
+
+
+def packed(x):
+    numbers = np.asarray(x, "<f8")
+    return {"columns": numbers.shape[1], "float64": b64encode(numbers.tobytes()).decode()}
 
 
 def stored(api, run):
@@ -103,6 +109,14 @@ def test_any_cutting_of_the_rows_gives_the_same_bits(method, cuts):
         state = learn_more(RegressionState.model_validate_json(state.model_dump_json()), *rows)
     assert state == learn(x, y, method, residual_window=20)
     assert not list(estimate.check(state, "r"))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_packed_rows_give_the_same_bits_as_lists(api, method):
+    x, y, _, _ = problem("correlated", 1, 200)
+    run = api.create(config(method))
+    api.report(run, regressions={"r": {"x": packed(x), "y": y.tolist()}})
+    assert stored(api, run) == learn(x, y, method).model_dump()
 
 
 def test_a_restarted_and_a_copied_run_end_as_an_unbroken_one(restartable):
@@ -188,6 +202,11 @@ def test_extreme_rows_are_refused_or_leave_a_state_that_can_be_stored(method, ro
         ({"x": [[1, 2], [1, float("nan")]], "y": [1, 2]}, "invalid_value", "x[1][1]"),
         ({"x": [[1, True]], "y": [1]}, "invalid_value", "x[0][1]"),
         ({"x": [[1, 2], [0, 0], [1e200, 1]], "y": [1, 2, 3]}, "overflow", "x[2]"),
+        ({"x": packed([[1, 2], [1, np.inf]]), "y": [1, 2]}, "invalid_value", "x[1][1]"),
+        ({"x": packed([[1, 2, 3], [4, 5, 6]]), "y": [1, 2, 3]}, "wrong_shape", "x.columns"),
+        ({"x": packed([[1, 2]]), "y": [1, 2]}, "wrong_shape", "x.float64"),
+        ({"x": {"columns": 2, "float64": "1.5, 2.5 é"}, "y": [1]}, "invalid_value", "x.float64"),
+        ({"x": {"columns": 2}, "y": [1]}, "missing_field", "x.float64"),
         ({"x": [[1, 2]] * 4, "y": [1] * 4}, "gain_exhausted", "x"),
     ],
 )

@@ -87,7 +87,7 @@ def _nested_solutions(x: Floats, y: Floats) -> tuple[Floats, list[int]]:
     One QR factorisation shrinks the data to a triangle with the same inner products. Gram–Schmidt
     on that can pass over a redundant column, which would derail the triangle's own later rows.
     """
-    triangle = np.linalg.qr(np.column_stack([x, y]), mode="r")
+    triangle = np.asarray(np.linalg.qr(np.column_stack([x, y]), mode="r"))
     size = x.shape[1]
     basis, recipes = np.zeros((size, size + 1)), np.zeros((size, size))
     redundant = []

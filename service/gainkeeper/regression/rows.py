@@ -1,17 +1,22 @@
-"""From the lists of a request to arrays."""
+"""From the rows of a request to arrays."""
 
+from base64 import b64decode
 from itertools import chain
 
 import numpy as np
 
 from gainkeeper.gains.sequence import Floats
 from gainkeeper.schemas.findings import invalid
+from gainkeeper.schemas.regressions import PackedRows
 
 
 def as_arrays(
-    x: list[list[float]], y: list[float], dimension: int, prefix: str = ""
+    x: list[list[float]] | PackedRows, y: list[float], dimension: int, prefix: str = ""
 ) -> tuple[Floats, Floats]:
     """`prefix` is what comes before `x` and `y` in a finding's path."""
+    responses = np.fromiter(y, np.float64, len(y))
+    if isinstance(x, PackedRows):
+        return _unpack(x, len(y), dimension, f"{prefix}x"), responses
     if len(x) != len(y):
         message = f"`x` has {len(x):,} rows but `y` has {len(y):,}. Give one response per row."
         raise invalid("wrong_shape", f"{prefix}y", message)
@@ -20,4 +25,27 @@ def as_arrays(
         message = f"This row has {len(x[index]):,} regressors. Give every row {dimension}."
         raise invalid("wrong_shape", f"{prefix}x[{index}]", message)
     flat = np.fromiter(chain.from_iterable(x), np.float64, len(x) * dimension)
-    return flat.reshape(len(x), dimension), np.fromiter(y, np.float64, len(y))
+    return flat.reshape(len(x), dimension), responses
+
+
+def _unpack(x: PackedRows, rows: int, dimension: int, path: str) -> Floats:
+    if x.columns != dimension:
+        message = f"These rows have {x.columns} regressors. Give every row {dimension}."
+        raise invalid("wrong_shape", f"{path}.columns", message)
+    try:
+        content = b64decode(x.float64, validate=True)
+    except ValueError:
+        message = "This is not base64. Use the standard alphabet, with padding and no line breaks."
+        raise invalid("invalid_value", f"{path}.float64", message) from None
+    if len(content) != 8 * rows * dimension:
+        message = (
+            f"This holds {len(content):,} bytes, but the {rows:,} responses need "
+            f"{8 * rows * dimension:,}. Give each a row of {dimension} doubles."
+        )
+        raise invalid("wrong_shape", f"{path}.float64", message)
+    numbers = np.frombuffer(content, "<f8").astype(np.float64).reshape(rows, dimension)
+    if not (finite := np.isfinite(numbers)).all():
+        row, column = np.argwhere(~finite)[0]
+        message = f"Send a finite number (got {numbers[row, column]})."
+        raise invalid("invalid_value", f"{path}[{row}][{column}]", message)
+    return numbers

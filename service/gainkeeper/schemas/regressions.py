@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from gainkeeper.schemas.base import Answer, Count, Dimension, Id, Model, Rows, Target, Vector, Whole
 from gainkeeper.schemas.gains import Factor, Gain, PowerGain
@@ -34,7 +34,7 @@ class RegressionSettings(Model):
     """`rls`: P₀ is this times the identity. Keep it far above 1/x², or the start holds on."""
     residual_window: Annotated[int, Field(ge=20, le=10_000), Whole] = 500
     """How many recent errors the diagnostics test."""
-    test_level: Target = 0.05
+    test_level: Target = 0.02
     """How often the diagnostics' significance tests, together, may flag a healthy estimate."""
     noise_sd: Annotated[float, Field(gt=0, le=1e150)] | None = None
     """The noise's standard deviation, if you know it. It switches on the Chebyshev test."""
@@ -78,11 +78,26 @@ class RegressionState(RegressionSettings, PartState):
     """The predictions that go with them."""
 
 
+class PackedRows(Model):
+    """Rows of numbers as bytes, which are several times as quick to write and read as decimals."""
+
+    columns: Dimension
+    """How many numbers each row has."""
+    float64: str
+    """Little-endian doubles, row after row, in base64."""
+
+
+Regressors = Annotated[
+    Annotated[Rows[Vector], Tag("<list>")] | Annotated[PackedRows, Tag("<packed>")],
+    Discriminator(lambda x: "<packed>" if isinstance(x, dict | PackedRows) else "<list>"),
+]
+
+
 class RegressionReport(Model):
     """Rows to learn from, in order."""
 
-    x: Rows[Vector]
-    """One list of regressors per row. A row of zeros is skipped."""
+    x: Regressors
+    """One list of regressors per row, or the same numbers packed. A row of zeros is skipped."""
     y: Rows[float]
     """One response per row."""
 
