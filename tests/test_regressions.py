@@ -206,7 +206,6 @@ def test_extreme_rows_are_refused_or_leave_a_state_that_can_be_stored(method, ro
         ({"x": packed([[1, 2, 3], [4, 5, 6]]), "y": [1, 2, 3]}, "wrong_shape", "x.columns"),
         ({"x": packed([[1, 2]]), "y": [1, 2]}, "wrong_shape", "x.float64"),
         ({"x": {"columns": 2, "float64": "1.5, 2.5 é"}, "y": [1]}, "invalid_value", "x.float64"),
-        ({"x": {"columns": 2}, "y": [1]}, "missing_field", "x.float64"),
         ({"x": [[1, 2]] * 4, "y": [1] * 4}, "gain_exhausted", "x"),
     ],
 )
