@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.support.api import places
+from benchmarks.covariance import smallest_effective_size
+from tests.support.api import new_name, places
 
 
 def adapted(api, draws, **settings):
@@ -96,3 +97,11 @@ def test_draws_that_overflow_are_refused(api):
     report = {"covariances": {"c": {"draws": [[1e200], [-1e200]]}}}
     findings = api.refused(422, "POST", f"{run}/reports", report)
     assert places(findings) == {("overflow", "covariances.c.draws")}
+
+
+def test_adapting_the_shape_beats_a_scalar_tenfold_on_an_ill_conditioned_normal(client):
+    scalar, shaped = (
+        smallest_effective_size(client, new_name(), 80_000, seed=0, adapt=adapt)
+        for adapt in (False, True)
+    )
+    assert shaped > 10 * scalar
