@@ -24,15 +24,23 @@ class Past(NamedTuple):
     """For the parts asked for: each point with the revision that recorded it."""
 
 
+def courses(past: Past) -> dict[PartKey, list[tuple[int, Point]]]:
+    """Each part's stored points, and then its present."""
+    present = present_points(past.run)
+    return {
+        part: [*(entry for entry in stored if entry[1].at < now.at), (past.run.revision, now)]
+        for part, stored in past.points.items()
+        for now in present[part]
+    }
+
+
 def history(past: Past, most_points: int | None = None) -> History:
     """With `most_points`, traces are thinned to that many, or fewer if there are many traces."""
-    run, present = past.run, present_points(past.run)
+    run = past.run
     if most_points is not None:
         most_points = min(most_points, _POINTS_PER_ANSWER // max(1, len(past.points)))
     traces: dict[str, Any] = {section: {} for section in SECTIONS}
-    for (section, key), stored in past.points.items():
-        (now,) = present[section, key]
-        course = [*(entry for entry in stored if entry[1].at < now.at), (run.revision, now)]
+    for (section, key), course in courses(past).items():
         if most_points is not None and len(course) > most_points:
             course = [course[i] for i in np.linspace(0, len(course) - 1, most_points).astype(int)]
         traces[section][key] = _trace(course, is_operator=section == "operators")

@@ -1,0 +1,108 @@
+"""Seeded runs through the service's own rules, without a server, and their histories."""
+
+import json
+from collections import defaultdict
+from math import exp
+
+import numpy as np
+from scipy.signal import lfilter
+from scipy.special import ndtr
+
+from gainkeeper.operators.views import progress
+from gainkeeper.runs import opening, replaying, reporting
+from gainkeeper.runs.diagnostics import diagnose
+from gainkeeper.runs.history import Past
+
+
+class Recording:
+    """A run, and the points that the store would keep of it."""
+
+    def __init__(self, config):
+        self.points = defaultdict(list)
+        self._keep(opening.open_run("run", _body(config), "create", "refuse", None, None))
+
+    def report(self, **parts):
+        self._keep(reporting.apply_body("run", _body(parts), self.run))
+
+    def replay(self, **columns):
+        self._keep(replaying.apply_body("run", _body(columns), self.run))
+
+    def findings(self):
+        return diagnose(Past(self.run, [], self.points)).findings
+
+    def warnings(self):
+        return {finding.code for finding in self.findings() if finding.severity == "warning"}
+
+    def _keep(self, outcome):
+        self.run = outcome.run
+        for part, points in outcome.points.items():
+            self.points[part] += ((self.run.revision, point) for point in points)
+
+
+def _body(document):
+    return json.dumps(document).encode()
+
+
+def noise(rng, shape, correlation=0.0):
+    """Standard normal noise, AR(1) along the first axis."""
+    shocks = rng.standard_normal(shape)
+    shocks[1:] *= np.sqrt(1 - correlation**2)
+    return lfilter([1], [1, -correlation], shocks, axis=0)
+
+
+def tune(sampler, proposals, **operator):
+    """Tune one operator by leased reports. `sampler(value, first, count)` gives the report."""
+    recording = Recording({"operators": [{"id": "walk", **operator}]})
+    made = 0
+    while made < proposals:
+        run = recording.run
+        lease = progress(run.state.operators["walk"], run.circumstances())
+        count = min(lease.report_after, proposals - made)
+        recording.report(operators={"walk": sampler(lease.value, made, count)})
+        made += count
+    return recording
+
+
+def smooth(observations, **statistic):
+    recording = Recording({"statistics": [{"id": "s", **statistic}]})
+    recording.report(statistics={"s": {"iteration": 1, "observations": observations.tolist()}})
+    return recording
+
+
+def walk_acceptance(step):
+    """Of a normal random walk on a standard normal (Gelman, Roberts and Gilks, 1996)."""
+    return 2 / np.pi * np.arctan(2 / step)
+
+
+def best_step(target):
+    return 2 / np.tan(np.pi * target / 2)
+
+
+def streaky(rng, proposals, correlation, width=None, curve=walk_acceptance):
+    """Acceptances at the curve's rate, in streaks. `width` is the target's at each proposal."""
+    uniforms = ndtr(noise(rng, proposals, correlation))
+    widths = np.ones(proposals) if width is None else width
+
+    def sample(value, first, count):
+        rows = slice(first, first + count)
+        accepted = int((uniforms[rows] < curve(value / widths[rows])).sum())
+        return {"proposals": count, "accepted": accepted}
+
+    return sample
+
+
+def metropolis(rng, log_density, position=0.0):
+    """A real random-walk chain in one dimension."""
+
+    def sample(value, _first, count):
+        nonlocal position
+        accepted, total = 0, 0.0
+        jumps, uniforms = rng.normal(0, value, count).tolist(), rng.random(count).tolist()
+        for jump, uniform in zip(jumps, uniforms, strict=True):
+            chance = exp(min(0, log_density(position + jump) - log_density(position)))
+            total += chance
+            if uniform < chance:
+                position, accepted = position + jump, accepted + 1
+        return {"proposals": count, "accepted": accepted, "mean_acceptance": total / count}
+
+    return sample
