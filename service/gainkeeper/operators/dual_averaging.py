@@ -1,18 +1,56 @@
 """Stan's step-size rule: Hoffman and Gelman (2014), algorithm 5."""
 
 from math import log, sqrt
+from typing import NamedTuple
 
 from gainkeeper.operators import scales
-from gainkeeper.operators.rule import Batch
+from gainkeeper.operators.rule import Batch, Situation, situation_of
+from gainkeeper.operators.scales import to_position
+from gainkeeper.schemas.limits import COUNT
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.rules import DualAveragingGain, DualAveragingMemory
 
+helpers = ()
+
+
+class State(NamedTuple):
+    """The fields of `DualAveragingGain` and `DualAveragingMemory`."""
+
+    gamma: float
+    kappa: float
+    t0: float
+    steps: int
+    anchor: float
+    mean_shortfall: float
+    averaged_position: float
+
+
+def gain_of(state: State, proposals: int) -> float:
+    """How far one unit of error moves the value at the next step."""
+    k = state.steps + 1
+    return sqrt(k) / (state.gamma * (k + state.t0))
+
+
+def advance(state: State, now: Situation, batch: Batch) -> tuple[float, State]:
+    gamma, kappa, t0, steps, anchor, shortfall, averaged = state
+    error = batch.error
+    if batch.chains > 1:  # Stan has no stale reports. Uncorrected, they make the value swing.
+        error -= batch.drift / max(gain_of(state, now.proposals), 1.0)
+        error = min(max(error, -1.0), 1.0)
+    k = min(steps + 1, COUNT)
+    shortfall += (-error - shortfall) / (k + t0)
+    wanted = anchor - sqrt(k) * shortfall / gamma
+
+    scale = now.domain.scale
+    ends = to_position(scale, now.domain.lower), to_position(scale, now.domain.upper)
+    averaged += k**-kappa * (min(max(wanted, min(ends)), max(ends)) - averaged)
+    averaged = min(max(averaged, min(ends)), max(ends))
+    after = State(gamma, kappa, t0, k, anchor, shortfall, averaged)
+    return wanted - to_position(scale, now.value), after
+
 
 def next_gain(operator: OperatorState) -> float:
-    """How far one unit of error moves the value at the next step."""
-    gain, memory = _gain_and_memory(operator)
-    k = memory.steps + 1
-    return sqrt(k) / (gain.gamma * (k + gain.t0))
+    return gain_of(state_of(operator), operator.tuning_proposals)
 
 
 def lease_limit(operator: OperatorState) -> float:
@@ -20,43 +58,37 @@ def lease_limit(operator: OperatorState) -> float:
 
 
 def step(operator: OperatorState, batch: Batch) -> tuple[float, DualAveragingMemory]:
-    gain, memory = _gain_and_memory(operator)
-    domain = scales.domain_of(operator)
-    k = memory.steps + 1
-    shortfall = memory.mean_shortfall + (-batch.error - memory.mean_shortfall) / (k + gain.t0)
-    ends = [scales.to_position(domain.scale, bound) for bound in (domain.lower, domain.upper)]
-    wanted = memory.anchor - sqrt(k) * shortfall / gain.gamma
-    position = min(max(wanted, min(ends)), max(ends))
-    averaged = memory.averaged_position + k**-gain.kappa * (position - memory.averaged_position)
-    return wanted - _position(operator), memory.replace(
-        steps=k, mean_shortfall=shortfall, averaged_position=averaged
-    )
+    move, state = advance(state_of(operator), situation_of(operator), batch)
+    return move, memory_of(state)
 
 
 def averaged_value(operator: OperatorState) -> float | None:
     """None under any other rule. Before the first step it is the value itself."""
     if not isinstance(operator.gain, DualAveragingGain) or operator.value is None:
         return None
-    if not isinstance(operator.memory, DualAveragingMemory):
+    if not isinstance(operator.memory, DualAveragingMemory) or operator.memory.steps == 0:
         return operator.value
     domain = scales.domain_of(operator)
     return scales.clamp(domain, scales.to_value(domain.scale, operator.memory.averaged_position))
 
 
-def _gain_and_memory(operator: OperatorState) -> tuple[DualAveragingGain, DualAveragingMemory]:
-    assert isinstance(operator.gain, DualAveragingGain)
-    if isinstance(operator.memory, DualAveragingMemory):
-        return operator.gain, operator.memory
-    start = _position(operator)
-    return operator.gain, DualAveragingMemory(
+def state_of(operator: OperatorState) -> State:
+    gain, memory = operator.gain, operator.memory
+    assert isinstance(gain, DualAveragingGain) and operator.value is not None
+    settings = gain.gamma, gain.kappa, float(gain.t0)
+    if isinstance(memory, DualAveragingMemory):
+        return State(
+            *settings, memory.steps, memory.anchor, memory.mean_shortfall, memory.averaged_position
+        )
+    start = to_position(scales.SCALE_CODES[operator.scale], operator.value)
+    return State(*settings, 0, start + log(10), 0.0, start)
+
+
+def memory_of(state: State) -> DualAveragingMemory:
+    return DualAveragingMemory(
         kind="dual_averaging",
-        steps=0,
-        anchor=start + log(10),
-        mean_shortfall=0,
-        averaged_position=start,
+        steps=state.steps,
+        anchor=state.anchor,
+        mean_shortfall=state.mean_shortfall,
+        averaged_position=state.averaged_position,
     )
-
-
-def _position(operator: OperatorState) -> float:
-    assert operator.value is not None
-    return scales.to_position(scales.SCALE_CODES[operator.scale], operator.value)

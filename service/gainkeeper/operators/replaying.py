@@ -1,20 +1,26 @@
-"""One operator's share of a replay: BEAST's step, once per proposal."""
+"""One operator's share of a replay: its rule's step, once per proposal."""
 
+from collections.abc import Callable
+from functools import cache
 from math import exp, isnan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gainkeeper.compiled import compiled
 from gainkeeper.gains.sequence import Floats, gains_after
-from gainkeeper.operators import scales, tuning
-from gainkeeper.operators.scales import Domain, clamp, move, to_position, to_value
+from gainkeeper.operators import tuning
+from gainkeeper.operators.rule import Batch, Situation, situation_of
+from gainkeeper.operators.scales import Domain, at_most_halving, clamp, move, to_position, to_value
 from gainkeeper.operators.scheduled import robbins_monro_step
 from gainkeeper.operators.stages import Circumstances, Stage, is_tunable, proposals_left
 from gainkeeper.schemas.gains import Schedule
-from gainkeeper.schemas.operators import OperatorReport, OperatorState
+from gainkeeper.schemas.operators import OperatorState
+from gainkeeper.schemas.rules import Memory
 from gainkeeper.thinning import Point, marks
+
+_MOVING = move, clamp, to_position, to_value
 
 
 class Record(NamedTuple):
@@ -32,7 +38,7 @@ def _acceptance(log_alpha: float) -> float:
     return exp(min(log_alpha, 0.0))
 
 
-@compiled(_acceptance, robbins_monro_step, move, clamp, to_position, to_value)
+@compiled(_acceptance, robbins_monro_step, *_MOVING)
 def _walk(domain: Domain, value: float, target: float, gains: Floats, log_alpha: Floats) -> Floats:
     path = np.empty(len(gains))
     for row in range(len(gains)):
@@ -41,6 +47,39 @@ def _walk(domain: Domain, value: float, target: float, gains: Floats, log_alpha:
             value = move(domain, value, robbins_monro_step(gains[row], error, 0.0))
         path[row] = value
     return path
+
+
+@cache
+def _reactive_walk(kind: str) -> Callable[[Any, Situation, Floats], tuple[Floats, Floats, Any]]:
+    """A rule's loop. It gives the value and next gain after each row, and the last state."""
+    rule = tuning.REACTIVE_RULES[kind]
+    advance, gain_of = rule.advance, rule.gain_of
+
+    @compiled(advance, gain_of, *rule.helpers, _acceptance, at_most_halving, *_MOVING)
+    def walk(state: Any, start: Situation, log_alpha: Floats) -> tuple[Floats, Floats, Any]:
+        domain, value, target, before = start
+        path, next_gains = np.empty(len(log_alpha)), np.empty(len(log_alpha))
+        for row in range(len(log_alpha)):
+            if not isnan(log_alpha[row]):
+                batch = Batch(1, _acceptance(log_alpha[row]) - target, 0.0, 1)
+                step, state = advance(state, Situation(domain, value, target, before + row), batch)
+                value = move(domain, value, at_most_halving(domain, value, step))
+            path[row], next_gains[row] = value, gain_of(state, before + row + 1)
+        return path, next_gains, state
+
+    return walk
+
+
+def _tune(operator: OperatorState, log_alpha: Floats) -> tuple[Floats, Floats, Memory | None]:
+    """The value and the next gain after each row, and what to remember."""
+    start = situation_of(operator)
+    if isinstance(operator.gain, Schedule):
+        gains = gains_after(operator.gain, start.proposals, len(log_alpha) + 1)
+        path = _walk(start.domain, start.value, start.target, gains[:-1], log_alpha)
+        return path, gains[1:], None
+    rule, walk = tuning.REACTIVE_RULES[operator.gain.kind], _reactive_walk(operator.gain.kind)
+    path, next_gains, state = walk(rule.state_of(operator), start, log_alpha)
+    return path, next_gains, rule.memory_of(state)
 
 
 def replay(
@@ -54,53 +93,26 @@ def replay(
         return operator, early + late
 
     counts = run.stage in (Stage.TUNING, Stage.OFF) and left != 0
-    tunes = counts and run.stage is Stage.TUNING and is_tunable(operator)
-    if tunes and not isinstance(operator.gain, Schedule):
-        return _replay_reactive(operator, record, run)
-    return _replay_scheduled(operator, record, counts=counts, tunes=tunes)
-
-
-def _replay_scheduled(
-    operator: OperatorState, record: Record, *, counts: bool, tunes: bool
-) -> tuple[OperatorState, list[Point]]:
     rows = len(record.accepted)
     accepted = np.cumsum(record.accepted)
     kept = np.array(marks(operator.proposals, operator.proposals + rows), dtype=np.int64)
     kept_rows = kept - operator.proposals - 1
-    value = operator.value
+    value, memory = operator.value, operator.memory
     gains: list[float | None] = [None] * len(kept)
     values = [[] if value is None else [value]] * len(kept)
-    if tunes:
-        assert value is not None and isinstance(operator.gain, Schedule)
-        all_gains = gains_after(operator.gain, operator.tuning_proposals, rows + 1)
-        domain, target = scales.domain_of(operator), operator.target_acceptance
-        path = _walk(domain, value, target, all_gains[:-1], record.log_alpha)
+    if counts and run.stage is Stage.TUNING and is_tunable(operator):
+        path, next_gains, memory = _tune(operator, record.log_alpha)
         value = float(path[-1])
-        gains, values = all_gains[kept_rows + 1].tolist(), path[kept_rows, None].tolist()
+        gains, values = next_gains[kept_rows].tolist(), path[kept_rows, None].tolist()
 
     accepted_so_far = (operator.accepted + accepted[kept_rows]).tolist()
     points = list(map(Point, kept.tolist(), gains, values, accepted_so_far))
     after = operator.replace(
         value=value,
+        memory=memory,
         proposals=operator.proposals + rows,
         accepted=operator.accepted + int(accepted[-1]),
         tuning_proposals=operator.tuning_proposals + (rows if counts else 0),
         tuning_accepted=operator.tuning_accepted + (int(accepted[-1]) if counts else 0),
     )
     return tuning.settle_if_ended(after), points
-
-
-def _replay_reactive(
-    operator: OperatorState, record: Record, run: Circumstances
-) -> tuple[OperatorState, list[Point]]:
-    kept = set(marks(operator.proposals, operator.proposals + len(record.accepted)))
-    counting_only = run._replace(stage=Stage.OFF)
-    points = []
-    for accepted, log_alpha in zip(*(column.tolist() for column in record), strict=True):
-        skipped = isnan(log_alpha)
-        mean = None if skipped else _acceptance(log_alpha)
-        report = OperatorReport(proposals=1, accepted=int(accepted), mean_acceptance=mean)
-        operator = tuning.take_report(operator, report, None, counting_only if skipped else run)
-        if operator.proposals in kept:
-            points.append(tuning.point_of(operator, run))
-    return operator, points

@@ -61,6 +61,11 @@ def move(domain: Domain, value: float, step: float) -> float:
     return clamp(domain, moved)
 
 
+def at_most_halving(domain: Domain, value: float, step: float) -> float:
+    """BEAST drops a step past 0. Where steps are large, all would be dropped."""
+    return max(step, -value / 2) if domain.stays_positive else step
+
+
 def lies_on(scale: Scale, value: float) -> bool:
     """Whether a step can move the value."""
     if scale == "identity":

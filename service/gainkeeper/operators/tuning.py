@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from gainkeeper.operators import auto, dual_averaging, scales, scheduled
-from gainkeeper.operators.rule import Batch, Rule
+from gainkeeper.operators.rule import Batch, ReactiveRule, Rule
 from gainkeeper.operators.stages import Circumstances, Stage, is_tunable, proposals_left, stage_of
-from gainkeeper.schemas.findings import Finding, warning
+from gainkeeper.schemas.findings import Finding, info, warning
 from gainkeeper.schemas.operators import OperatorReport, OperatorState
 from gainkeeper.schemas.runs import Snapshot
 from gainkeeper.thinning import Point
 
-_REACTIVE_RULES: dict[str, Rule] = {"auto": auto, "dual_averaging": dual_averaging}
+REACTIVE_RULES: dict[str, ReactiveRule] = {"auto": auto, "dual_averaging": dual_averaging}
 
 
 def rule_of(operator: OperatorState) -> Rule:
-    return _REACTIVE_RULES.get(operator.gain.kind, scheduled)
+    return REACTIVE_RULES.get(operator.gain.kind, scheduled)
 
 
 def next_gain(operator: OperatorState, run: Circumstances) -> float | None:
@@ -59,10 +59,10 @@ def take_report(
             then = scales.to_position(domain.scale, scales.clamp(domain, used))
             drift = scales.to_position(domain.scale, operator.value) - then
         batch = Batch(counted, acceptance - operator.target_acceptance, drift, run.chains)
-        step, changes["memory"] = rule_of(operator).step(operator, batch)
-        if domain.stays_positive and counted > 1:
-            # BEAST drops a step past 0. Batches take large steps, and would all be dropped.
-            step = max(step, -operator.value / 2)
+        rule = rule_of(operator)
+        step, changes["memory"] = rule.step(operator, batch)
+        if counted > 1 or rule is not scheduled:
+            step = scales.at_most_halving(domain, operator.value, step)
         changes["value"] = scales.move(domain, operator.value, step)
     return settle_if_ended(operator.replace(**changes))
 
@@ -100,11 +100,11 @@ def alerts(operator: OperatorState, path: str) -> Iterator[Finding]:
             f"acceptance of {operator.target_acceptance:g} may be out of reach. "
             "Check the proposal and the target, or widen the bound.",
         )
-    if auto.is_lingering(operator):
-        yield warning(
+    if auto.state_of(operator).lingering:
+        yield info(
             "lingering",
             path,
-            "The right value has moved one way and then back, so the chain seems to linger in "
-            "regions of different width. `auto` now tunes slowly, to keep the samples unbiased. "
+            "The value that fits has gone up and down, so `auto` now tunes slowly. Either the "
+            "chain lingers in regions of different width, or its acceptances come in long streaks. "
             "Check the mixing, and consider a second operator of another size.",
         )

@@ -5,8 +5,11 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Discriminator, Field
 
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.base import Count, Model, Value
+from gainkeeper.schemas.base import Count, Model, Value, Whole
 from gainkeeper.schemas.gains import Exponent, Factor, Schedule, refuse_endless_zero
+
+EARLIEST_CLOCK = 0.25
+MOST_REVERSALS = 6
 
 
 class DualAveragingGain(Model):
@@ -36,7 +39,7 @@ class DualAveragingMemory(Model):
 
 
 class AutoGain(Model):
-    """A gain that shrinks as 1/n, and grows again while the errors keep one sign."""
+    """A gain that shrinks as 1/n, and grows again when the value proves wrong."""
 
     kind: Literal["auto"]
 
@@ -45,14 +48,18 @@ class AutoMemory(Model):
     """What `auto` has seen."""
 
     kind: Literal["auto"]
-    clock: float = Field(ge=1, le=2 * limits.COUNT)
+    clock: float = Field(ge=EARLIEST_CLOCK, le=2 * limits.COUNT)
     """The number of proposals that the gain is computed from. It can wind back."""
-    streak_error: float = Field(ge=-2 * limits.COUNT, le=2 * limits.COUNT)
-    """The summed errors of the latest reports that all have one sign."""
+    streak_error: float = Field(ge=-1, le=1)
+    """The mean of acceptance minus target over the latest reports that point one way."""
     streak_proposals: float = Field(ge=0, le=2 * limits.COUNT)
     """The proposals in those reports."""
-    direction: float = Field(ge=-1, le=1)
-    """The sign of the errors at the last wind-back; 0 before the first."""
+    direction: Annotated[int, Field(ge=-1, le=1), Whole]
+    """The sign of the error at the last wind-back; 0 before the first."""
+    reversals: Annotated[int, Field(ge=0, le=MOST_REVERSALS), Whole]
+    """How often that sign has changed."""
+    rise_from: Value
+    """The position, on the tuning scale, at which it last turned upwards."""
     lingering: bool
     """Whether the chain has been seen to linger in regions of different width."""
 

@@ -67,6 +67,8 @@ class SimulatedTrace(Answer):
     """How many proposals each chain had made, from 0."""
     values: list[float]
     """The value at that moment. For dual averaging, the averaged value."""
+    gains: list[float | None]
+    """The next gain at that moment; null once a list of gains has run out."""
     ideal_values: list[float]
     """The value that would have met the target acceptance at that moment."""
 

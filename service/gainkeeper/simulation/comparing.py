@@ -32,6 +32,9 @@ _AUTO_TOTAL_GAIN = 200
 
 class Repeat(NamedTuple):
     course: Course
+    """Against the ideal value before any shift."""
+    gains: list[float | None]
+    """At each of its moments."""
     acceptance: float
     """Over the second half."""
     reports: int
@@ -69,19 +72,23 @@ def repeat(
     operator: OperatorState, scenario: Scenario, ideal: float, seed: tuple[int, ...]
 ) -> Repeat:
     moments, values = [0], [operator.value]
+    next_gain = tuning.rule_of(operator).next_gain
+    gains = [next_gain(operator)]
     accepted = proposals = 0
     for at, after, stretch in run(operator, scenario, seed):
         moments.append(at)
         values.append(averaged_value(after) or after.value)
+        gains.append(next_gain(after))
         if 2 * at > scenario.proposals:
             accepted, proposals = accepted + stretch.accepted, proposals + len(stretch.draws)
     course = Course(np.array(moments, float), np.log(np.array(values, float) / ideal))
     reports = round((len(moments) - 1) / scenario.chains)
-    return Repeat(course.shifted(scenario.shift), accepted / proposals, reports, after)
+    return Repeat(course, gains, accepted / proposals, reports, after)
 
 
 def _summary(repeats: list[Repeat], scenario: Scenario, ideal: float, path: str) -> SimulatedGain:
-    courses, end, shift = [each.course for each in repeats], scenario.proposals, scenario.shift
+    end, shift = scenario.proposals, scenario.shift
+    courses = [each.course.shifted(shift) for each in repeats]
 
     def settling_time(begin: int, end: int) -> int | None:
         time = median_low(course.settling_time(begin, end) for course in courses)
@@ -96,21 +103,22 @@ def _summary(repeats: list[Repeat], scenario: Scenario, ideal: float, path: str)
         final_value=last_ideal * np.exp(median_low(course.errors[-1] for course in courses)),
         acceptance=median_low(each.acceptance for each in repeats),
         reports=median_low(each.reports for each in repeats),
-        trace=_trace(courses[0], scenario, ideal),
+        trace=_trace(repeats[0], scenario, ideal),
         findings=list({alert.code: alert for alert in alerts}.values()),
     )
 
 
-def _trace(course: Course, scenario: Scenario, ideal: float) -> SimulatedTrace:
+def _trace(first: Repeat, scenario: Scenario, ideal: float) -> SimulatedTrace:
     """Dense enough for a linear axis and for a logarithmic one."""
     end, shift = scenario.proposals, scenario.shift
     grids = [np.linspace(0, end, _TRACE_POINTS), np.geomspace(1, end, _TRACE_POINTS)]
     at = np.unique(np.concatenate([*grids, [shift.at - 1, shift.at] if shift else []]).round())
     ideals = ideal * np.where(at >= (shift.at if shift else inf), shift.factor if shift else 1, 1)
-    errors = course.errors[np.searchsorted(course.at, at, "right") - 1]
+    moments = np.searchsorted(first.course.at, at, "right") - 1
     return SimulatedTrace(
         proposals=at.astype(int).tolist(),
-        values=(ideals * np.exp(errors)).tolist(),
+        values=(ideal * np.exp(first.course.errors[moments])).tolist(),
+        gains=[first.gains[moment] for moment in moments],
         ideal_values=ideals.tolist(),
     )
 
