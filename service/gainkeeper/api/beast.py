@@ -27,7 +27,8 @@ _STATE = """<itsabeastystatewerein version='2.0' sample='100'>
 </itsabeastystatewerein>
 <!--
 {"operators":[
-{"id":"walk","p":1.0,"accept":40,"reject":60,"acceptFC":0,"rejectFC":0}
+{"id":"slide","p":1.0,"accept":20,"reject":40,"acceptFC":0,"rejectFC":0},
+{"id":"step","p":0.1,"accept":30,"reject":10,"acceptFC":0,"rejectFC":0}
 ]}
 -->"""
 
@@ -59,7 +60,7 @@ def _answering_a_file(route: dict[str, Any]) -> dict[str, Any]:
     **_answering_a_file(
         documented(
             StateForm,
-            examples={"one operator": {"state": _STATE}},
+            examples={"two operators": {"state": _STATE}},
             statuses={200: "The state file.", 404: "There is no such run."},
             media_type=uploads.MEDIA_TYPE,
         )
