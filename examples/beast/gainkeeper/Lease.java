@@ -44,12 +44,12 @@ final class Lease {
         return operator.getID();
     }
 
+    /** The type supplies the rest, BEAST 3's target included. */
     JSONObject configuration() throws JSONException {
         JSONObject config = new JSONObject()
                 .put("id", id())
                 .put("type", operator.getClass().getName())
-                .put("value", operator.getCoercableParameterValue())
-                .put("target_acceptance", operator.getTargetAcceptanceProbability());
+                .put("value", operator.getCoercableParameterValue());
         for (String name : new String[] {"weight", "lower", "upper", "integer"}) {
             Input<?> input = inputs.get(name);
             if (input != null && !input.get().equals(input.defaultValue)) {

@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import org.json.JSONArray;
 import org.json.JSONException;
@@ -98,7 +99,8 @@ public class ServiceSchedule extends OperatorSchedule {
     public void showOperatorRates(PrintStream out) {
         super.showOperatorRates(out);
         if (service != null) {
-            out.printf(java.util.Locale.ROOT, "Gainkeeper tuned %d operators in %d calls, which took %.3f seconds%n",
+            out.printf(Locale.ROOT,
+                    "Gainkeeper tuned %d operators in %d calls, which took %.3f seconds%n",
                     leases.size(), service.calls, service.nanoseconds / 1e9);
         }
     }

@@ -1,6 +1,6 @@
 """Routes that read and write BEAST's files."""
 
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from fastapi import APIRouter, Request, Response
 
@@ -49,21 +49,14 @@ async def read_beast_analysis(request: Request) -> Response:
         return answer(await keeper_of(request).workers.run_long(_analyse_form, upload))
 
 
-def _answering_a_file(route: dict[str, Any]) -> dict[str, Any]:
-    success = route["openapi_extra"]["x-documented"]["responses"]["200"]
-    success["content"] = {"text/plain": {"schema": {"type": "string"}}}
-    return route
-
-
 @router.post(
     "/runs/{name}/beast-state",
-    **_answering_a_file(
-        documented(
-            StateForm,
-            examples={"two operators": {"state": _STATE}},
-            statuses={200: "The state file.", 404: "There is no such run."},
-            media_type=uploads.MEDIA_TYPE,
-        )
+    **documented(
+        StateForm,
+        str,
+        examples={"two operators": {"state": _STATE}},
+        statuses={200: "The state file.", 404: "There is no such run."},
+        media_type=uploads.MEDIA_TYPE,
     ),
 )
 async def write_beast_state(request: Request, name: RunName) -> Response:

@@ -12,8 +12,9 @@ from gainkeeper.beast.selection import Selection
 from gainkeeper.beast.settings import Settings
 from gainkeeper.beast.state import read_state
 from gainkeeper.runs import loading, opening
-from gainkeeper.schemas.beast import BeastAnalysis, DeclaredOperator, LocatedFinding
+from gainkeeper.schemas.beast import BeastAnalysis, DeclaredOperator
 from gainkeeper.schemas.findings import Finding, RefusalError, refuse_errors
+from gainkeeper.schemas.runs import RunConfig, RunView
 
 
 def analyse(
@@ -34,7 +35,7 @@ def analyse(
     settings = Settings(document, selection, candidates[0])
     try:
         config = loading.read_config(settings.config)
-        start, view = loading.load(config).state, opening.validate(config)
+        start, view = loading.load(config).state, _validated(config, selection)
     except RefusalError as refusal:
         flawed = {finding.line for finding in document.findings if finding.severity == "error"}
         further = [f for f in _located(refusal.findings, selection) if f.line not in flawed]
@@ -49,7 +50,8 @@ def analyse(
         doubts.note_slides(document, selection, snapshot or start, resumed=snapshot is not None)
     elif not stated and candidates == ("2.7",):
         doubts.note_beast_3(document, settings)
-    findings = _in_order([*document.findings, *_located(view.findings, selection)])
+    advice = (doubts.in_terms_of(candidates[0], finding) for finding in view.findings)
+    findings = _in_order([*document.findings, *_located(advice, selection)])
     refuse_errors(findings)
     return BeastAnalysis(
         **vars(view) | {"findings": findings},
@@ -60,7 +62,25 @@ def analyse(
     )
 
 
-def _located(findings: Iterable[Finding], selection: Selection) -> Iterator[LocatedFinding]:
+def _validated(config: RunConfig, selection: Selection) -> RunView:
+    """A sampler's children weigh 0, but are picked. Advice takes each to get an equal part."""
+    view = opening.validate(config)
+    shares = {member: member.share or 0 for member in selection.members}
+    for sampler in selection.members:
+        if sampler.children:
+            part, shares[sampler] = shares[sampler] / len(sampler.children), 0
+            for child in sampler.children:
+                shares[child] += part
+    spread = [o.replace(weight=w) for o, w in zip(config.operators, shares.values(), strict=True)]
+    if spread == config.operators or not any(shares.values()):
+        return view
+    advised = opening.validate(config.replace(operators=spread))
+    for key, operator in view.operators.items():
+        operator.reach = advised.operators[key].reach
+    return view.model_copy(update={"findings": advised.findings})
+
+
+def _located(findings: Iterable[Finding], selection: Selection) -> Iterator[Finding]:
     """Findings about the configuration, each at the element that its field came from."""
     for finding in findings:
         element = selection.schedule if finding.path.startswith("schedule") else selection.chain
@@ -69,7 +89,7 @@ def _located(findings: Iterable[Finding], selection: Selection) -> Iterator[Loca
         yield at(element.line, finding)
 
 
-def _in_order(findings: list[LocatedFinding]) -> list[LocatedFinding]:
+def _in_order(findings: list[Finding]) -> list[Finding]:
     """A plate repeats its findings with its elements; one of each is enough."""
     distinct = {(finding.path, finding.message): finding for finding in findings}
     return sorted(distinct.values(), key=lambda finding: finding.line or 0)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from gainkeeper.beast.elements import Element, at, refusal_at
 from gainkeeper.schemas import beast as limits
-from gainkeeper.schemas.beast import LocatedFinding
 from gainkeeper.schemas.findings import Finding, error, quote, suggest, warning
 
 _DOUBLE = re.compile(r"([+-]?(?:Infinity|(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?))[dDfF]?", re.A)
@@ -19,7 +18,7 @@ class Document:
 
     def __init__(self, root: Element) -> None:
         self.root = root
-        self.findings: list[LocatedFinding] = []
+        self.findings: list[Finding] = []
         prefixes = (prefix.strip() for prefix in root.attributes.get("namespace", "").split(":"))
         self._prefixes = [*dict.fromkeys(f"{p.rstrip('.')}." for p in prefixes if p), ""]
         self._maps: dict[str, str] = {}

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gainkeeper.schemas.beast import LocatedFinding
 from gainkeeper.schemas.findings import Finding, RefusalError, error
 
 
@@ -32,9 +31,9 @@ class Element:
             waiting += reversed(element.children)
 
 
-def at(line: int | None, finding: Finding) -> LocatedFinding:
+def at(line: int | None, finding: Finding) -> Finding:
     message = f"Line {line}: {finding.message}" if line else finding.message
-    return LocatedFinding(**vars(finding) | {"message": message, "line": line})
+    return finding.model_copy(update={"message": message, "line": line})
 
 
 def refusal_at(line: int | None, code: str, message: str) -> RefusalError:

@@ -77,14 +77,12 @@ def _refuse_foreign(head: bytes) -> None:
 
 def _feed(parser: etree.XMLParser, builder: "_Builder", chunks: Iterable[bytes]) -> None:
     """A tag at a time: libxml2's own line numbers stop at 65,535, and give where a tag ends."""
-    line, tags = 1, 0
+    line = 1
     for chunk in chunks:
         if len(chunk) >= _CHUNK_BYTES and not chunk.translate(None, _RESIDUES):
             continue  # The inside of a long sequence. The parser would hold an attribute whole.
         rest_of_last, *pieces = chunk.split(b"<")
-        if (tags := tags + len(pieces)) > limits.TAGS:
-            message = f"A file holds at most {limits.TAGS:,} tags. Leave out the alignments."
-            raise refusal_at(line, "limit_exceeded", message)
+        builder.count_markup(len(pieces) + chunk.count(b"="))
         parser.feed(rest_of_last)
         line += rest_of_last.count(b"\n")
         for piece in pieces:
@@ -95,6 +93,9 @@ def _feed(parser: etree.XMLParser, builder: "_Builder", chunks: Iterable[bytes])
 
 def _malformed(cause: etree.XMLSyntaxError) -> RefusalError:
     reason = " ".join(cause.msg.rsplit(", line ", 1)[0].split())[:200].rstrip(".")
+    if "amplification" in reason:
+        message = "Entities may expand a file at most fivefold. Write their text in their place."
+        return refusal_at(None, "limit_exceeded", message)
     remedy = "Mend it there."
     if "ntity" in reason:
         remedy = "Entities from other files are not read: write their text in its place."
@@ -110,9 +111,20 @@ class _Builder:
     def __init__(self) -> None:
         self.line = 1
         self.open = [Element("", {}, 0)]
-        self._kept = 0
+        self._kept = self._markup = 0
+
+    def count_markup(self, pieces: int) -> None:
+        """The callbacks count too, since entities can make markup that the file does not show."""
+        self._markup += pieces
+        if self._markup > limits.MARKUP:
+            message = (
+                f"A file holds at most {limits.MARKUP:,} pieces of markup, enough for 500,000 "
+                "sequences. Leave out the alignments."
+            )
+            raise refusal_at(self.line, "limit_exceeded", message)
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        self.count_markup(1)
         element = Element(tag.rpartition("}")[2], {}, self.line)
         if len(self.open) == 1 or element.tag not in _DATA_TAGS:
             self._kept += 1
@@ -129,6 +141,7 @@ class _Builder:
             raise refusal_at(self.line, "limit_exceeded", message)
 
     def data(self, text: str) -> None:
+        self.count_markup(1)
         element = self.open[-1]
         if len(element.text) < _LONGEST_TEXT and not text.isspace():
             element.text += text[:_LONGEST_TEXT]

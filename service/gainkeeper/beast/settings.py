@@ -10,8 +10,9 @@ from gainkeeper.beast.selection import Member, Selection
 from gainkeeper.operators import scales
 from gainkeeper.operators.precedence import FALLBACK_EXPONENT, resolve_gain
 from gainkeeper.operators.types import TYPES
+from gainkeeper.runs import loading
 from gainkeeper.schemas.beast import BeastVersion
-from gainkeeper.schemas.findings import error, info, quote, suggest, warning
+from gainkeeper.schemas.findings import RefusalError, error, info, quote, suggest, warning
 from gainkeeper.schemas.limits import LARGEST_VALUE
 from gainkeeper.schemas.operators import OperatorConfig, ScheduleConfig
 
@@ -72,10 +73,8 @@ class Settings:
             "auto_optimize_delay": _DELAY if delay is None else max(delay, 0),
             "transform": document.values(element).get("transform", "none"),
         }
-        if fields["transform"] not in ("none", "sqrt", "log"):
-            message = f"Use 'none', 'sqrt' or 'log' (got {quote(fields['transform'])})."
-            document.note(element, error("invalid_value", "schedule.transform", message))
         fields |= self._exponent(element, "schedule")
+        self._check_gain(element, fields, "schedule")
         if self._version != "3" and fields["transform"] == "none":
             fields["gain_exponent"] = FALLBACK_EXPONENT  # No class has an exponent of its own yet.
         return fields
@@ -86,6 +85,15 @@ class Settings:
             self._refuse_newer_input(element, "gainExponent", f"{path}.gain_exponent")
         return {} if exponent is None else {"gain_exponent": exponent}
 
+    def _check_gain(self, element: Element, fields: Fields, path: str) -> None:
+        """BEAST also checks the settings that no tuned operator ends up with."""
+        try:
+            loading.load(loading.read_config({"schedule": fields}))
+        except RefusalError as refusal:
+            for finding in refusal.findings:
+                place = path + finding.path.removeprefix("schedule")
+                self._document.note(element, finding.model_copy(update={"path": place}))
+
     def _refuse_newer_input(self, element: Element, name: str, path: str) -> None:
         message = (
             f"BEAST {self._version} has no `{name}` and refuses the file. "
@@ -95,14 +103,15 @@ class Settings:
 
     def _operator(self, member: Member, path: str) -> Fields:
         counted: Fields = {"id": member.key, "weight": member.share or 0}
-        exponent = self._exponent(member.element, path)
+        if exponent := self._exponent(member.element, path):
+            self._check_gain(member.element, exponent, path)
         if (declared := self._declared_class(member.element, path)) is None:
             return counted
         known = self.classes[member] = self._replacement(member, declared, path)
         if not TYPES[known.type].tunable:
             return counted | {"type": known.type}
 
-        fields = counted | {"type": known.type} | self._subschedule_settings(member, path)
+        fields: Fields = counted | {"type": known.type} | self._subschedule_settings(member, path)
         if exponent:
             fields.pop("gain", None)
         fields |= exponent | self._inputs(member.element, declared, known, path)

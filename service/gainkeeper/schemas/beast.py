@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import Field
 
 from gainkeeper.schemas.base import Answer, Model, is_none
-from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.runs import RunConfig, RunView, Snapshot
 
 BeastVersion = Literal["2.6", "2.7", "2.8.0-rc2", "3"]
@@ -14,7 +13,8 @@ BeastVersion = Literal["2.6", "2.7", "2.8.0-rc2", "3"]
 UPLOAD_BYTES = 512 * 2**20
 SIDE_FILE_BYTES = 64 * 2**20
 """For a state file or a file of variables, which are held whole."""
-TAGS = 2_000_000
+MARKUP = 5_000_000
+"""Tags, attributes, elements and stretches of text."""
 VARIABLE_USES = 1_000_000
 ELEMENTS = 200_000
 """With plates expanded, and without sequences and taxa."""
@@ -43,13 +43,6 @@ class StateForm(Model):
     """A state file of the analysis that the run tunes."""
 
 
-class LocatedFinding(Finding):
-    """A finding about a BEAST file."""
-
-    line: int | None = None
-    """The line of the XML on which the element at fault begins."""
-
-
 class DeclaredOperator(Answer):
     """An operator as the XML declares it."""
 
@@ -72,8 +65,6 @@ class DeclaredOperator(Answer):
 class BeastAnalysis(RunView):
     """What opening a run for this analysis would answer, and what it takes to open one."""
 
-    findings: list[LocatedFinding]  # type: ignore[assignment]
-    """Warnings and notes, in the order of their lines."""
     beast_version: BeastVersion
     """The version whose exponents and targets are used."""
     declared: list[DeclaredOperator]

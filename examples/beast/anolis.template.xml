@@ -2,7 +2,7 @@
 JC69 on a Yule tree with a fixed clock. The clock sets the tree's height, and with it the slide's
 right size, which starts at 1 whatever the height.
 
-It needs the variable `sequences`, which `sequences.py` makes from a NEXUS file.
+anolis.py fills in the sequences.
 -->
 <beast version="2.7"
        namespace="beast.base.inference:beast.base.inference.parameter:beast.base.inference.distribution:beast.base.evolution.alignment:beast.base.evolution.likelihood:beast.base.evolution.sitemodel:beast.base.evolution.substitutionmodel:beast.base.evolution.branchratemodel:beast.base.evolution.speciation:beast.base.evolution.tree:beast.base.evolution.tree.coalescent:beast.base.evolution.operator:beast.base.evolution.operator.kernel">
