@@ -1,6 +1,7 @@
 """Requests, and retries through an outage."""
 
 import time
+from base64 import b64encode
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import IO, Any
@@ -29,6 +30,14 @@ def encode(document: Document) -> bytes:
     if isinstance(document, BaseModel):
         return document.model_dump_json(exclude_unset=True).encode()
     return to_json(document, fallback=_plain)
+
+
+def packed(rows: Any) -> Any:
+    """A NumPy matrix of numbers as bytes, which spares both sides the decimals."""
+    if getattr(rows, "ndim", None) != 2 or getattr(rows, "dtype", None) != "float64":
+        return rows
+    content = b64encode(rows.astype("<f8", copy=False).tobytes())
+    return {"columns": rows.shape[1], "float64": content.decode()}
 
 
 def _plain(value: Any) -> Any:

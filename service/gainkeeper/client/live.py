@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from pydantic_core import from_json
 
 from gainkeeper.client import answers
-from gainkeeper.client.connection import Connection, encode, run_path
+from gainkeeper.client.connection import Connection, encode, packed, run_path
 from gainkeeper.client.errors import RefusedError, UnavailableError
 
 if TYPE_CHECKING:
@@ -159,7 +159,9 @@ class LiveRun:
                 key: {"iteration": counts.get(key, 0) + 1, "observations": [observation]}
                 for key, observation in (statistics or {}).items()
             },
-            regressions={key: {"x": x, "y": y} for key, (x, y) in (regressions or {}).items()},
+            regressions={
+                key: {"x": packed(x), "y": y} for key, (x, y) in (regressions or {}).items()
+            },
             covariances={key: {"draws": draws} for key, draws in (covariances or {}).items()},
         )
 

@@ -40,11 +40,13 @@ def _rectangular(array: Any, *, stacked: bool) -> Nested:
         raise PydanticCustomError(
             "limit_exceeded",
             "An array holds at most {numbers} numbers in {depth} dimensions; split this one",
-            {"numbers": limits.ARRAY_NUMBERS, "depth": limits.ARRAY_DEPTH},
+            {"numbers": f"{limits.ARRAY_NUMBERS:,}", "depth": limits.ARRAY_DEPTH},
         )
     if stacked and shape[0] > limits.ROWS:
         raise PydanticCustomError(
-            "limit_exceeded", "Send at most {rows} observations at once", {"rows": limits.ROWS}
+            "limit_exceeded",
+            "Send at most {rows} observations at once",
+            {"rows": f"{limits.ROWS:,}"},
         )
     numbers = _numbers_nested(len(shape)).validate_python(array)
     level: list[Any] = [numbers]

@@ -92,7 +92,7 @@ def _path(document: Any, details: ErrorDetails) -> str:
             continue
         elif node is not tagged and step == node.get("kind"):
             tagged = node
-        elif step in node or details["type"] == "missing":
+        elif step in node or (details["type"] == "missing" and step is details["loc"][-1]):
             path, node = f"{path}.{str(step)[: limits.NAME_LENGTH]}", node.get(step)
     return path.removeprefix(".")
 

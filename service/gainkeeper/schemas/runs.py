@@ -1,9 +1,10 @@
 """A run: its configuration, its snapshot and its answers."""
 
 from datetime import datetime
-from typing import Annotated, Final, Literal, TypeVar
+from typing import Annotated, Any, Final, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
+from pydantic_core import PydanticKnownError
 
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.base import Answer, Count, Id, Model, PositiveCount, PositiveValue, is_none
@@ -40,9 +41,24 @@ OnChange = Literal["refuse", "switch"]
 Section = Literal["operators", "statistics", "regressions", "covariances"]
 SECTIONS: Final[tuple[Section, ...]] = ("operators", "statistics", "regressions", "covariances")
 
+
+def _at_most(limit: int) -> BeforeValidator:
+    """Pydantic's own `max_length` would first validate every entry of an object."""
+
+    def count(entries: Any) -> Any:
+        if isinstance(entries, dict) and len(entries) > limit:
+            raise PydanticKnownError(
+                "too_long",
+                {"field_type": "Object", "max_length": limit, "actual_length": len(entries)},
+            )
+        return entries
+
+    return BeforeValidator(count)
+
+
 T = TypeVar("T")
-PerOperator = Annotated[dict[Id, T], Field(max_length=limits.OPERATORS)]
-PerEstimate = Annotated[dict[Id, T], Field(max_length=limits.ESTIMATES)]
+PerOperator = Annotated[dict[Id, T], _at_most(limits.OPERATORS)]
+PerEstimate = Annotated[dict[Id, T], _at_most(limits.ESTIMATES)]
 
 
 class RunConfig(Model):
