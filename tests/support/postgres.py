@@ -21,10 +21,10 @@ def find_programs():
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, parent=None):
         self.port = free_port()
         self._programs = find_programs()
-        self._folder = Path(tempfile.mkdtemp(prefix="gainkeeper-postgres-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="gainkeeper-postgres-", dir=parent))
         self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
         if self._user:
             shutil.chown(self._folder, self._user)
