@@ -17,7 +17,7 @@ x-service: &service
   stop_grace_period: 30s
   init: true
   read_only: true
-  tmpfs: [/tmp]
+  volumes: [/tmp]  # For uploads, which can be too large for a tmpfs.
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
 

@@ -1,5 +1,6 @@
 """A real service process on loopback."""
 
+import json
 import os
 import socket
 import subprocess
@@ -30,6 +31,12 @@ def clean_environment():
     return {key: value for key, value in os.environ.items() if not key.startswith("GAINKEEPER_")}
 
 
+def environment(**settings):
+    """For a `gainkeeper` command. Settings are named without their prefix."""
+    named = {f"GAINKEEPER_{name.upper()}": str(value) for name, value in settings.items() if value}
+    return clean_environment() | named
+
+
 class Service:
     """Keeps its port and its data across restarts. Settings are named without their prefix."""
 
@@ -50,18 +57,26 @@ class Service:
         self.kill()
 
     def start(self):
-        settings = {f"GAINKEEPER_{k.upper()}": str(v) for k, v in self.settings.items() if v}
+        return self.launch().wait_until_up()
+
+    def launch(self):
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 self.command,
                 cwd=self.folder,
-                env=clean_environment() | settings,
+                env=environment(**self.settings),
                 stdout=log,
                 stderr=log,
             )
+        return self
+
+    def wait_until_up(self):
         with httpx.Client(base_url=self.url, trust_env=False) as http:
             wait_until(lambda: self._is_up(http))
         return self
+
+    def logged(self):
+        return [json.loads(line) for line in self.log.read_text().splitlines()]
 
     def kill(self):
         self.process.kill()

@@ -1,5 +1,6 @@
 """Refuses callers before any route sees them, and before their bodies are read."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import unquote
@@ -13,6 +14,7 @@ Headers = Mapping[bytes, bytes]
 
 _PRIVATE = ("/v1/", "/metrics")
 _READING = ("GET", "HEAD")
+_STATELESS = re.compile(r"/v1/(?!runs).*|/v1/runs/[^/]+/beast-state")
 
 
 def check_caller(scope: Scope, headers: Headers, tokens: Tokens) -> None:
@@ -48,7 +50,7 @@ def _require_token(scope: Scope, headers: Headers, tokens: Tokens) -> None:
 
 
 def _changes_nothing(method: str, path: str) -> bool:
-    return method in _READING or (method == "POST" and not path.startswith("/v1/runs"))
+    return method in _READING or (method == "POST" and bool(_STATELESS.fullmatch(path)))
 
 
 def _refuse_web_pages(scope: Scope, headers: Headers) -> None:
