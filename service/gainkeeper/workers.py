@@ -1,6 +1,7 @@
 """Processes for long computations, so that reports never wait for the interpreter's lock."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -93,6 +94,7 @@ async def _result(job: Future[R]) -> R:
 def _prepare() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to handle.
     os.nice(_NICENESS)
+    gc.set_threshold(200_000)  # A large body is a great many lists, none of them garbage.
     Thread(target=_end_with_the_service, daemon=True).start()
 
 

@@ -83,8 +83,8 @@ class Crowd:
             try:
                 return client.report(self.name, report)
             except UnavailableError as failure:
-                assert "internal_error" not in str(failure)
-                assert time.monotonic() < deadline, failure
+                if "internal_error" in str(failure) or time.monotonic() > deadline:
+                    raise
                 with self._outage:
                     self.retries += 1
                 time.sleep(0.05)

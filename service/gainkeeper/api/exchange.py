@@ -6,6 +6,7 @@ the parsing. `openapi.documented` puts the models back into the OpenAPI document
 
 from fastapi import Request, Response
 
+from gainkeeper.api.structure import require_modest_structure
 from gainkeeper.keeper import Keeper
 from gainkeeper.runs.run import Outcome
 from gainkeeper.schemas import limits
@@ -27,7 +28,9 @@ async def json_body(request: Request) -> bytes:
     async for chunk in request.stream():
         body += chunk
         _require_within_limit(len(body))
-    return bytes(body)
+    whole = bytes(body)
+    require_modest_structure(whole)
+    return whole
 
 
 def _require_within_limit(length: int) -> None:

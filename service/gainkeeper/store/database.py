@@ -1,12 +1,14 @@
 """The connection to SQLite or PostgreSQL, and its two kinds of transaction."""
 
 import logging
+import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from sqlite3 import Connection as SqliteConnection
+from typing import Any
 
-from sqlalchemy import Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from gainkeeper.schemas.findings import RefusalError, error
@@ -14,24 +16,26 @@ from gainkeeper.schemas.findings import RefusalError, error
 logger = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 10
+_READ_ONLY = "25006"  # PostgreSQL's answer on a standby, as during a failover.
+
+# The driver's own transactions start too late to keep out other writers.
+_SQLITE = {"isolation_level": None, "timeout": _WAIT_SECONDS}
+# A server that vanishes without closing its connections is given up after half a minute.
+_POSTGRESQL = {
+    "connect_timeout": _WAIT_SECONDS,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 30_000,
+    "client_encoding": "utf8",
+}
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        address = make_url(url)
-        self.is_sqlite = address.get_backend_name() == "sqlite"
-        self.engine: Engine
-        if self.is_sqlite:
-            # The driver's own transactions start too late to keep out other writers.
-            arguments = {"isolation_level": None, "timeout": _WAIT_SECONDS}
-            self.engine = create_engine(address, connect_args=arguments, hide_parameters=True)
-            event.listen(self.engine, "connect", _make_durable)
-        else:
-            self.engine = create_engine(
-                address.set(drivername="postgresql+psycopg"),
-                connect_args={"connect_timeout": _WAIT_SECONDS},
-                hide_parameters=True,
-            )
+    def __init__(self, url: URL) -> None:
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        arguments = _SQLITE if self.is_sqlite else _POSTGRESQL
+        self.engine = create_engine(url, connect_args=arguments, hide_parameters=True)
+        event.listen(self.engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -51,17 +55,42 @@ class Database:
             yield connection
 
 
-def _make_durable(connection: SqliteConnection, _record: object) -> None:
-    connection.executescript(
-        "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON"
+def _set_up_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            connection.executescript(
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON"
+            )
+            return
+        except sqlite3.OperationalError as failure:
+            # When two processes turn a new file to WAL at once, SQLite does not wait by itself.
+            if failure.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _set_up_postgres(connection: Any, _record: object) -> None:
+    """Whatever the server's defaults, commits are durable and a frozen replica loses its locks."""
+    connection.execute(
+        f"SET lock_timeout = '{_WAIT_SECONDS}s';"
+        "SET idle_in_transaction_session_timeout = '60s';"
+        "SET extra_float_digits = 3;"
+        "SELECT set_config('synchronous_commit', 'on', false)"
+        " WHERE current_setting('synchronous_commit') = 'off'"
     )
+    connection.commit()
 
 
 @contextmanager
 def _refusing_outages() -> Iterator[None]:
     try:
         yield
-    except (OperationalError, InterfaceError, PoolTimeoutError) as cause:
-        logger.error("The database failed: %s", getattr(cause, "orig", cause))
+    except (DBAPIError, PoolTimeoutError) as failure:
+        cause = getattr(failure, "orig", failure)
+        is_outage = isinstance(failure, OperationalError | InterfaceError | PoolTimeoutError)
+        if not is_outage and getattr(cause, "sqlstate", None) != _READ_ONLY:
+            raise
+        logger.error("The database failed", extra={"reason": str(cause)})
         message = "The database is down, full or busy. Send the same request again shortly."
-        raise RefusalError(503, error("database_unavailable", "", message)) from cause
+        raise RefusalError(503, error("database_unavailable", "", message)) from failure

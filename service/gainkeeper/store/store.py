@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import URL, Connection
 
 from gainkeeper.runs.history import Past
 from gainkeeper.runs.run import Change, Outcome, Run, require_run
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class Store:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: URL) -> None:
         self._database = Database(url)
         migrate(self._database)
         self._loader = loading.Loader()

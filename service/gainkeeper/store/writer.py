@@ -1,4 +1,7 @@
-"""The one thread that writes. Changes that arrive during a commit share the next one."""
+"""The one thread that writes. Changes that arrive during a commit share the next one.
+
+Each job is a request in progress, and so the limit on those bounds the queue.
+"""
 
 import asyncio
 from contextlib import suppress
@@ -49,16 +52,16 @@ class Writer:
                     waiting.append(self._jobs.get_nowait())
             if group := [job for job in waiting if job is not None]:
                 results = self._commit(group)
-                group[0].done.get_loop().call_soon_threadsafe(_deliver, group, results)
+                with suppress(RuntimeError):  # The loop has closed: the drain ran out of time.
+                    group[0].done.get_loop().call_soon_threadsafe(_deliver, group, results)
             if len(group) < len(waiting):
                 return
 
     def _commit(self, group: list[_Job], *, retry: bool = True) -> list[Result]:
         try:
             return self._transact(group)
-        except (
-            RefusalError
-        ) as outage:  # The commit may have gone through: only the client may retry.
+        except RefusalError as outage:
+            # The commit may have gone through, so only the client may retry.
             return [outage] * len(group)
         except Exception as failure:
             # The database refused a row and rolled back, as when two replicas create one run.
