@@ -1,5 +1,6 @@
 """Sums of gains over any number of steps, in constant time."""
 
+from functools import lru_cache
 from math import exp, floor, fsum, log, log1p
 
 import numpy as np
@@ -22,9 +23,17 @@ def total_gain(gain: Schedule, taken: int, count: int) -> float:
     total = 0.0
     for formula, before, last in spans(gain):
         first, final = max(taken, before) + 1, int(min(taken + count, last))
-        if first <= final:
+        if (first, final) == (before + 1, last) and not isinstance(formula, ListedGain):
+            total += _whole_phase_total(formula, final - before)
+        elif first <= final:
             total += _phase_total(formula, first - before, final - before)
     return total
+
+
+@lru_cache(maxsize=1024)
+def _whole_phase_total(formula: Formula, steps: int) -> float:
+    """Hundreds of operators may share one schedule of many phases."""
+    return _phase_total(formula, 1, steps)
 
 
 def _phase_total(formula: Formula, first: int, last: int) -> float:

@@ -173,7 +173,7 @@ def _describe(horizon: Horizon, operator: OperatorState, span: OperatorReach) ->
     text = (
         f"In {span.steps:,} steps{assumed}, with {span.tuned_proposals:,} tuned proposals, the "
         f"value can go from {operator.value:.3g} down to {span.lowest:.3g} or up to "
-        f"{span.highest:.3g}"
+        f"{span.highest:.4g}"
     )
     if operator.scale != "log":
         return f"{text}."
