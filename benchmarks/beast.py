@@ -3,6 +3,7 @@
 Run as `python -m benchmarks.beast [steps]`.
 """
 
+import os
 import re
 import sys
 import tempfile
@@ -10,11 +11,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from tests.support.beast import Anolis
 from tests.support.service import Service
 
-STEPS = 400_000
+STEPS = 1_000_000
 BURN_IN = 0.2
 RIGHT_SIZES = {1: 0.0089, 1e-4: 88, 1e-7: 88_500}
 """By clock rate: where the slide settles in BEAST 3's pull request 218."""
@@ -30,8 +32,15 @@ def effective_size(series):
     return len(series) / (2 * positive.sum() - 1)
 
 
-def measure(analysis):
-    start = time.perf_counter()
+def processor_seconds(service):
+    """Of all BEAST runs so far, and of the service. A busy machine hardly changes these."""
+    return np.array(
+        [sum(os.times()[2:4]), sum(psutil.Process(service.process.pid).cpu_times()[:2])]
+    )
+
+
+def measure(analysis, service):
+    start, before = time.perf_counter(), processor_seconds(service)
     printed = analysis.run()
     seconds = time.perf_counter() - start
     heights, likelihoods = (np.array(analysis.logged(c)) for c in ("tree.height", "likelihood"))
@@ -44,6 +53,7 @@ def measure(analysis):
         "height_ess": effective_size(heights),
         "likelihood_ess": effective_size(likelihoods),
         "seconds": seconds,
+        "processor": processor_seconds(service) - before,
         "calls": int(calls[1]) if calls else 0,
         "in_calls": float(calls[2]) if calls else 0.0,
     }
@@ -53,7 +63,7 @@ def row(clock, tuner, m):
     return (
         f"| {clock:g} | {tuner} | {m['slide']:.4g} | {m['height']:.5g} ± {m['error']:.2g} "
         f"| {m['height_ess']:.0f} | {m['likelihood_ess']:.0f} | {m['seconds']:.1f} "
-        f"| {m['calls']} | {m['in_calls']:.2f} |"
+        f"| {m['calls']} | {m['in_calls']:.2f} | {m['processor'][0]:.1f} | {m['processor'][1]:.2f} |"
     )
 
 
@@ -69,7 +79,7 @@ def verdicts(clock, stock, served):
 def main(steps=STEPS):
     print(
         "| Clock | Tuned by | Slide | Tree height | Its ESS | Likelihood ESS | Wall, s "
-        "| Calls | In calls, s |\n" + "|---" * 9 + "|"
+        "| Calls | In calls, s | BEAST's CPU, s | Service's CPU, s |\n" + "|---" * 11 + "|"
     )
     results = []
     with tempfile.TemporaryDirectory() as scratch, Service(Path(scratch, "service")) as service:
@@ -78,9 +88,8 @@ def main(steps=STEPS):
             pair = []
             for tuner, url in (("BEAST", None), ("service", service.url)):
                 name = f"{tuner}-{clock}"
-                pair.append(
-                    measure(Anolis(Path(scratch, name), url, run=name, clock=clock, steps=steps))
-                )
+                analysis = Anolis(Path(scratch, name), url, run=name, clock=clock, steps=steps)
+                pair.append(measure(analysis, service))
                 print(row(clock, tuner, pair[-1]), flush=True)
             results += ((met, f"Clock {clock:g}: {text}") for met, text in verdicts(clock, *pair))
     for met, text in results:

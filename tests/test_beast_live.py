@@ -47,7 +47,7 @@ def test_the_service_tunes_beast_and_a_resume_rewinds_the_run(api, anolis):
         try:
             wait_until(lambda: saved.exists() or process.poll() is not None, seconds=240)
             assert saved.exists(), process.stdout.read()
-            reports = json.loads(saved.read_text())["reports"]
+            reports = json.loads(saved.read_text())["snapshot"]["reports"]
             wait_until(lambda: api.snapshot(run)["reports"] > reports + 1)
         finally:
             process.kill()
@@ -59,7 +59,7 @@ def test_the_service_tunes_beast_and_a_resume_rewinds_the_run(api, anolis):
         assert operator["proposals"] == stored[key]["accept"] + stored[key]["reject"]
         assert operator["accepted"] == stored[key]["accept"]
     assert tuned["slide"]["value"] == pytest.approx(stored["slide"]["p"], rel=1e-12)
-    # BEAST alone is still above 0.05 here. The full benchmark settles at 0.0089.
+    # BEAST alone stays above 0.2. The full benchmark settles at 0.0089.
     assert 0.005 < tuned["slide"]["value"] < 0.018
 
 

@@ -45,6 +45,7 @@ def post_form(api, body, content_type="multipart/form-data; boundary=b"):
         XML.encode("utf-8-sig"),
         XML.encode("utf-16"),
         XML.replace("\n", "\r\n"),
+        XML.replace("\n", "\r"),
         *map(declared, ("ISO-8859-1", "windows-1252", "UTF-16", "UTF-16BE", "EUC-JP")),
     ],
 )

@@ -8,7 +8,7 @@ anolis.py fills in the sequences.
        namespace="beast.base.inference:beast.base.inference.parameter:beast.base.inference.distribution:beast.base.evolution.alignment:beast.base.evolution.likelihood:beast.base.evolution.sitemodel:beast.base.evolution.substitutionmodel:beast.base.evolution.branchratemodel:beast.base.evolution.speciation:beast.base.evolution.tree:beast.base.evolution.tree.coalescent:beast.base.evolution.operator:beast.base.evolution.operator.kernel">
     <data id="anolis" dataType="nucleotide">$(sequences)</data>
 
-    <run spec="MCMC" chainLength="$(steps=400000)" storeEvery="$(storeEvery=50000)">
+    <run spec="MCMC" chainLength="$(steps=1000000)" storeEvery="$(storeEvery=5000)">
         <state>
             <stateNode id="tree" spec="Tree"><taxonset spec="TaxonSet" alignment="@anolis"/></stateNode>
             <stateNode id="birthRate" spec="RealParameter" lower="0" value="$(clock=1)"/>

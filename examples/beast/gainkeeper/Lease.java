@@ -22,8 +22,7 @@ final class Lease {
     Lease(Operator operator) {
         this.operator = operator;
         inputs = operator.getInputs();
-        reportedProposals = seenProposals = proposals();
-        reportedAccepted = operator.get_m_nNrAccepted();
+        seenProposals = proposals();
         seenFailures = failures();
     }
 
@@ -33,7 +32,7 @@ final class Lease {
         Input<?> tuning = inputs.getOrDefault("optimise", inputs.get("autoOptimize"));
         Input<?> treeLimit = inputs.get("limit");
         return operator.getClass().getName().startsWith("beast.base.")
-                && !operator.getClass().getSimpleName().equals("SliceOperator") // Sets its own size.
+                && !operator.getClass().getSimpleName().equals("SliceOperator") // It sets its size.
                 && operator.getID() != null
                 && !Double.isNaN(operator.getCoercableParameterValue())
                 && (tuning == null || Boolean.TRUE.equals(tuning.get()))
@@ -61,7 +60,7 @@ final class Lease {
 
     /** Takes note of the proposal just made, and says whether the lease is used up. */
     boolean record(double logAlpha) {
-        // When a proposal fails inside its operator, BEAST 2.7 passes on the step before's logAlpha.
+        // After a proposal fails inside its operator, BEAST 2.7 passes on a stale logAlpha.
         boolean failed = failures() - seenFailures == proposals() - seenProposals;
         seenFailures = failures();
         seenProposals = proposals();
@@ -74,21 +73,21 @@ final class Lease {
         return proposals() - reportedProposals;
     }
 
-    JSONObject takeReport() throws JSONException {
+    JSONObject report() throws JSONException {
         JSONObject report = new JSONObject()
                 .put("proposals", pending())
                 .put("accepted", operator.get_m_nNrAccepted() - reportedAccepted);
         if (observations > 0) {
             report.put("mean_acceptance", acceptanceSum / observations);
         }
-        reportedProposals = proposals();
-        reportedAccepted = operator.get_m_nNrAccepted();
-        observations = 0;
-        acceptanceSum = 0;
         return report;
     }
 
     void renew(JSONObject answer) throws JSONException {
+        reportedProposals = proposals();
+        reportedAccepted = operator.get_m_nNrAccepted();
+        observations = 0;
+        acceptanceSum = 0;
         operator.setCoercableParameterValue(answer.getDouble("value"));
         reportAfter = answer.getLong("report_after");
     }

@@ -82,7 +82,8 @@ final class Service {
             }
         }
         int status = connection.getResponseCode();
-        try (InputStream in = status < 400 ? connection.getInputStream() : connection.getErrorStream()) {
+        InputStream in = status < 400 ? connection.getInputStream() : connection.getErrorStream();
+        try (in) {
             return new Answer(status, in == null ? "" : new String(in.readAllBytes(), UTF_8));
         }
     }

@@ -9,7 +9,6 @@ import beast.base.inference.Operator;
 import beast.base.inference.OperatorSchedule;
 import java.io.IOException;
 import java.io.PrintStream;
-import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
@@ -17,6 +16,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import org.json.JSONArray;
 import org.json.JSONException;
 import org.json.JSONObject;
@@ -32,7 +32,8 @@ public class ServiceSchedule extends OperatorSchedule {
 
     private final Map<Operator, Lease> leases = new LinkedHashMap<>();
     private Service service;
-    private Path snapshotFile;
+    private Path saveFile;
+    private String snapshot; // Null once a report has made it stale.
     private String writer;
     private long sequence;
     private boolean resuming, reportDue;
@@ -40,7 +41,7 @@ public class ServiceSchedule extends OperatorSchedule {
     @Override
     public void setStateFileName(String name) {
         super.setStateFileName(name);
-        snapshotFile = Path.of(name + ".gainkeeper.json");
+        saveFile = Path.of(name + ".gainkeeper.json");
     }
 
     @Override
@@ -52,16 +53,10 @@ public class ServiceSchedule extends OperatorSchedule {
     /** Values change here, between steps, where no operator is halfway through its own update. */
     @Override
     public Operator selectOperator() {
-        try {
-            if (service == null) {
-                open();
-            } else if (reportDue) {
-                report();
-            }
-        } catch (JSONException cause) {
-            throw new IllegalStateException(cause);
-        } catch (IOException cause) {
-            throw new UncheckedIOException(cause);
+        if (service == null) {
+            unchecked(this::open);
+        } else if (reportDue) {
+            unchecked(this::report);
         }
         return super.selectOperator();
     }
@@ -77,32 +72,24 @@ public class ServiceSchedule extends OperatorSchedule {
         return 0;
     }
 
-    /** Keeps the run's snapshot beside BEAST's state file, for `-resume` to put back. */
     @Override
     public void storeToFile() throws IOException {
-        // BEAST has already written half its state file, so that is finished before any call waits.
-        super.storeToFile();
-        if (writer == null) {
-            return;
+        super.storeToFile(); // First, so that BEAST's file is whole even if a call must wait.
+        if (service != null) {
+            unchecked(this::save);
         }
-        try {
-            report();
-        } catch (JSONException cause) {
-            throw new IllegalStateException(cause);
-        }
-        Path draft = Path.of(snapshotFile + ".new");
-        Files.writeString(draft, service.call("GET", "/snapshot", null).orThrow());
-        Files.move(draft, snapshotFile, StandardCopyOption.ATOMIC_MOVE);
     }
 
+    /** BEAST calls this when the chain ends. */
     @Override
     public void showOperatorRates(PrintStream out) {
-        super.showOperatorRates(out);
         if (service != null) {
+            unchecked(this::report);
             out.printf(Locale.ROOT,
                     "Gainkeeper tuned %d operators in %d calls, which took %.3f seconds%n",
                     leases.size(), service.calls, service.nanoseconds / 1e9);
         }
+        super.showOperatorRates(out);
     }
 
     private void open() throws JSONException, IOException {
@@ -118,25 +105,24 @@ public class ServiceSchedule extends OperatorSchedule {
         }
         JSONObject config = new JSONObject().put("schedule", schedule).put("operators", configs);
 
-        // Without a snapshot, a resumed analysis starts a new run from the values that BEAST saved.
-        boolean rewinding = resuming && Files.exists(snapshotFile);
-        if (rewinding) {
+        if (resuming && Files.exists(saveFile)) {
             rewind();
+            service.call("PUT", "?mode=resume", config).orThrow();
+        } else { // An analysis that began without the service goes on from BEAST's values.
+            service.call("PUT", "?mode=create", config).orThrow();
+            Files.deleteIfExists(saveFile);
         }
-        service.call("PUT", rewinding ? "?mode=resume" : "?mode=create", config).orThrow();
-        if (!rewinding) {
-            Files.deleteIfExists(snapshotFile); // It belongs to an earlier analysis.
-        }
-        JSONObject chain = new JSONObject(service.call("PUT", "/chains/beast", null).orThrow());
-        writer = chain.getString("writer");
-        renew(chain);
+        renew(openChain());
     }
 
     private void enlist(List<Operator> candidates) {
         for (Operator operator : candidates) {
+            if (isOnlyInSubschedule(operator)) {
+                continue;
+            }
             if (operator instanceof AdaptableOperatorSampler sampler) {
                 enlist(sampler.operatorsInput.get());
-            } else if (Lease.suits(operator) && !isTunedBySubschedule(operator)) {
+            } else if (Lease.suits(operator)) {
                 leases.putIfAbsent(operator, new Lease(operator));
             } else if (!Double.isNaN(operator.getCoercableParameterValue())) {
                 Log.warning("Gainkeeper leaves " + operator.getName() + " to BEAST.");
@@ -144,47 +130,78 @@ public class ServiceSchedule extends OperatorSchedule {
         }
     }
 
-    private boolean isTunedBySubschedule(Operator operator) {
-        for (BEASTInterface owner : operator.getOutputs()) {
-            if (owner == this || !(owner instanceof OperatorSchedule)) {
-                return false;
-            }
+    /** Such an operator asks its subschedule for its tuning, and never this one. */
+    private boolean isOnlyInSubschedule(Operator operator) {
+        Set<BEASTInterface> owners = operator.getOutputs();
+        return !owners.isEmpty() && subschedulesInput.get().containsAll(owners);
+    }
+
+    /** Keeps the run's snapshot, and the counts not yet reported, beside BEAST's state file. */
+    private void save() throws JSONException, IOException {
+        if (snapshot == null) {
+            snapshot = service.call("GET", "/snapshot", null).orThrow();
         }
-        return !operator.getOutputs().isEmpty();
+        Path draft = Path.of(saveFile + ".new");
+        Files.writeString(draft, "{\"snapshot\":" + snapshot + ",\"pending\":" + pending() + "}");
+        Files.move(draft, saveFile, StandardCopyOption.ATOMIC_MOVE);
     }
 
     /** The service has gone past the last save if BEAST was killed, and may have lost the run. */
     private void rewind() throws JSONException, IOException {
+        JSONObject saved = new JSONObject(Files.readString(saveFile));
         Service.Answer run = service.call("GET", "", null);
         String query = run.status() == 404
                 ? ""
                 : "?expected_revision=" + new JSONObject(run.orThrow()).getLong("revision");
-        service.call("PUT", "/snapshot" + query, Files.readString(snapshotFile)).orThrow();
+        service.call("PUT", "/snapshot" + query, saved.get("snapshot")).orThrow();
+        openChain();
+        send(saved.getJSONObject("pending"));
+    }
+
+    private JSONObject openChain() throws JSONException {
+        JSONObject chain = new JSONObject(service.call("PUT", "/chains/beast", null).orThrow());
+        writer = chain.getString("writer");
+        sequence = 0;
+        return chain;
     }
 
     private void report() throws JSONException {
         reportDue = false;
+        renew(send(pending()));
+    }
+
+    private JSONObject pending() throws JSONException {
         JSONObject reports = new JSONObject();
         for (Lease lease : leases.values()) {
-            if (lease.pending() > 0) {
-                reports.put(lease.id(), lease.takeReport());
-            }
+            reports.put(lease.id(), lease.report());
         }
-        if (reports.length() > 0) {
-            JSONObject body = new JSONObject()
-                    .put("writer", writer)
-                    .put("sequence", ++sequence)
-                    .put("operators", reports);
-            renew(new JSONObject(service.call("POST", "/reports", body).orThrow()));
-        }
+        return reports;
+    }
+
+    private JSONObject send(JSONObject reports) throws JSONException {
+        JSONObject body = new JSONObject()
+                .put("writer", writer)
+                .put("sequence", ++sequence)
+                .put("operators", reports);
+        snapshot = null;
+        return new JSONObject(service.call("POST", "/reports", body).orThrow());
     }
 
     private void renew(JSONObject answer) throws JSONException {
-        JSONObject shown = answer.getJSONObject("operators");
         for (Lease lease : leases.values()) {
-            if (shown.has(lease.id())) {
-                lease.renew(shown.getJSONObject(lease.id()));
-            }
+            lease.renew(answer.getJSONObject("operators").getJSONObject(lease.id()));
+        }
+    }
+
+    private interface Action {
+        void run() throws JSONException, IOException;
+    }
+
+    private static void unchecked(Action action) {
+        try {
+            action.run();
+        } catch (JSONException | IOException cause) {
+            throw new IllegalStateException(cause);
         }
     }
 }

@@ -62,7 +62,8 @@ def parse(file: BinaryIO, given: Mapping[str, str]) -> Element:
 def _chunks(file: BinaryIO, wide: str | None) -> Iterator[bytes]:
     file.seek(0)
     chunks = iter(partial(file.read, _CHUNK_BYTES), b"")
-    return map(str.encode, codecs.iterdecode(chunks, wide, "replace")) if wide else chunks
+    for chunk in map(str.encode, codecs.iterdecode(chunks, wide, "replace")) if wide else chunks:
+        yield chunk if b"\n" in chunk else chunk.replace(b"\r", b"\n")
 
 
 def _refuse_foreign(head: bytes) -> None:
