@@ -63,7 +63,8 @@ def row(clock, tuner, m):
     return (
         f"| {clock:g} | {tuner} | {m['slide']:.4g} | {m['height']:.5g} ± {m['error']:.2g} "
         f"| {m['height_ess']:.0f} | {m['likelihood_ess']:.0f} | {m['seconds']:.1f} "
-        f"| {m['calls']} | {m['in_calls']:.2f} | {m['processor'][0]:.1f} | {m['processor'][1]:.2f} |"
+        f"| {m['calls']} | {m['in_calls']:.2f} "
+        f"| {m['processor'][0]:.1f} | {m['processor'][1]:.2f} |"
     )
 
 
