@@ -138,6 +138,19 @@ def test_fields_are_checked(api):
         assert [finding["path"] for finding in refused(api, XML, **{field: value})] == [field]
 
 
+def test_an_input_left_blank_is_absent_but_an_empty_file_is_not(api):
+    answer = api.http.post(ROUTE, files={"xml": XML}, data={"state": "", "beast_version": ""})
+    assert answer.json() == read(api, XML)
+    assert codes(refused(api, XML, state="")) == ["not_a_state_file"]
+
+
+def test_a_variable_is_found_wherever_the_stream_is_cut():
+    to_chunk_end = 2**16 - XML.encode().index(b"$(")
+    for padding in range(to_chunk_end - 16, to_chunk_end):
+        xml = io.BytesIO(f"<!--{' ' * padding}-->{XML}".encode())
+        assert analyse(xml).operators["slide"].weight == 3
+
+
 def test_an_upload_past_the_limit_is_refused_before_it_is_sent(service):
     with socket.create_connection(("127.0.0.1", service.port)) as connection:
         head = (

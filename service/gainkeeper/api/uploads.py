@@ -80,8 +80,10 @@ class _Form:
     def __init__(self, files: ExitStack, known: Collection[str]) -> None:
         self.fields: dict[str, BinaryIO] = {}
         self.is_complete = False
+        self._seen: set[str] = set()
         self._files, self._known = files, known
-        self._header, self._value, self._name = bytearray(), bytearray(), ""
+        self._header, self._value = bytearray(), bytearray()
+        self._name, self._is_file = "", False
 
     def callbacks(self) -> dict[str, object]:
         return {
@@ -91,6 +93,7 @@ class _Form:
             "on_header_end": self._read_header,
             "on_headers_finished": self._open_field,
             "on_part_data": lambda data, start, end: self.fields[self._name].write(data[start:end]),
+            "on_part_end": self._drop_if_left_blank,
             "on_end": lambda: setattr(self, "is_complete", True),
         }
 
@@ -98,6 +101,7 @@ class _Form:
         if self._header.lower() == b"content-disposition":
             _, options = parse_options_header(bytes(self._value))
             self._name = options.get(b"name", b"").decode(errors="replace")
+            self._is_file = bool(options.get(b"filename"))
         self._header.clear()
         self._value.clear()
 
@@ -106,6 +110,12 @@ class _Form:
         if name not in self._known:
             message = f"Unknown field {quote(name)}. {suggest(name, self._known)}"
             raise invalid("unknown_field", name[:80], message)
-        if name in self.fields:
+        if name in self._seen:
             raise invalid("invalid_value", name, "This field is sent twice. Send it once.")
+        self._seen.add(name)
         self.fields[name] = cast(BinaryIO, self._files.enter_context(TemporaryFile()))  # noqa: SIM115
+
+    def _drop_if_left_blank(self) -> None:
+        """Browsers also send the inputs that nobody filled in."""
+        if not self._is_file and self._name in self.fields and not self.fields[self._name].tell():
+            self.fields.pop(self._name).close()
