@@ -81,7 +81,7 @@ def observations(*rows):
         ("reports", b'{"operators": {}, "operators": {}}', "", 'duplicate key "operators"'),
         ("reports", b'{"writer": "\xff"}', "", "byte 12 is not valid UTF-8"),
         ("reports", b"[" * 100_000, "", "recursion"),
-        ("reports", b"", "", "not valid JSON"),
+        ("reports", b"", "", "empty"),
         ("reports", b"[]", "", "object"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

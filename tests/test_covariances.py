@@ -105,3 +105,11 @@ def test_adapting_the_shape_beats_a_scalar_tenfold_on_an_ill_conditioned_normal(
         for adapt in (False, True)
     )
     assert shaped > 10 * scalar
+
+
+def test_a_dense_matrix_has_a_limit_that_a_diagonal_has_not(api):
+    config = {"covariances": [{"id": "c", "dimension": 317}]}
+    findings = api.refused(422, "POST", "/v1/validate", config)
+    assert places(findings) == {("limit_exceeded", "covariances[0]")}
+    config["covariances"][0]["form"] = "diagonal"
+    assert api.validate(config)["covariances"]["c"]["factor"] == [1] * 317

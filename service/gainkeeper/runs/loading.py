@@ -106,11 +106,11 @@ def _salvage(section: str, item: Any) -> dict[str, Any] | None:
             RunConfig.model_validate({section: fields if section == "schedule" else [fields]})
         except ValidationError as failure:
             for details in failure.errors(include_url=False, include_input=False):
-                field = details["loc"][1 if section == "schedule" else 2]
-                if field == "gain_exponent":  # Still set, so that a conflict with it shows.
-                    fields[field] = 1
-                else:
-                    fields.pop(field, None)
+                match details["loc"][1 if section == "schedule" else 2 :]:
+                    case ("gain_exponent", *_):  # Still set, so that a conflict with it shows.
+                        fields["gain_exponent"] = 1
+                    case (field, *_):
+                        fields.pop(field, None)
         else:
             return fields
     return None

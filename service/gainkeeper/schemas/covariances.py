@@ -1,9 +1,12 @@
 """An adapted proposal covariance: as configured, as stored, as reported on and as shown."""
 
-from typing import Literal
+from math import isqrt
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
+from pydantic_core import PydanticCustomError
 
+from gainkeeper.schemas import limits
 from gainkeeper.schemas.arrays import Array
 from gainkeeper.schemas.base import Answer, Count, Dimension, Id, Model, Rows, Vector
 from gainkeeper.schemas.gains import Gain, PowerGain
@@ -17,6 +20,17 @@ class CovarianceSettings(Model):
     """A full matrix, or variances alone."""
     gain: Gain = Field(default_factory=lambda: PowerGain(kind="power", exponent=1))
     """The schedule. The default, 1/k, gives the sample covariance."""
+
+    @model_validator(mode="after")
+    def _fits_in_an_array(self) -> Self:
+        if self.form == "dense" and self.dimension > (most := isqrt(limits.ARRAY_NUMBERS)):
+            raise PydanticCustomError(
+                "limit_exceeded",
+                "A dense covariance has a `dimension` of at most {most}, not {dimension}. "
+                "Set `form` to 'diagonal', or adapt blocks",
+                {"most": most, "dimension": self.dimension},
+            )
+        return self
 
 
 class CovarianceConfig(CovarianceSettings):

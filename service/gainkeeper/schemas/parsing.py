@@ -32,7 +32,9 @@ def decode(body: bytes) -> Any:
     except UnicodeDecodeError as cause:
         reason = f"byte {cause.start} is not valid {cause.encoding.upper()}. Save it as UTF-8"
     except ValueError as cause:
-        reason = f"{str(cause)[:200]}. Mend it there"
+        reason = f"{str(cause)[:200]}. Mend it there; JSON has no comments and no single quotes"
+        if not text.strip():
+            reason = "it is empty. The smallest document is {}"
     raise RefusalError(400, error("invalid_json", "", f"This is not valid JSON: {reason}."))
 
 

@@ -3,7 +3,7 @@
 from math import inf
 from typing import Annotated, Any, Self
 
-from pydantic import GetPydanticSchema, WithJsonSchema, model_validator
+from pydantic import Field, GetPydanticSchema, WithJsonSchema, model_validator
 from pydantic_core import core_schema
 
 from gainkeeper.schemas.base import Id, Model, PositiveCount, Rows
@@ -51,13 +51,13 @@ class Sequenced(Model):
 class Report(Sequenced):
     """One round of results. All parts apply together or not at all."""
 
-    operators: PerOperator[OperatorReport] = {}
+    operators: PerOperator[OperatorReport] = Field(default_factory=dict)
     """By id."""
-    statistics: PerEstimate[StatisticReport] = {}
+    statistics: PerEstimate[StatisticReport] = Field(default_factory=dict)
     """By id."""
-    regressions: PerEstimate[RegressionReport] = {}
+    regressions: PerEstimate[RegressionReport] = Field(default_factory=dict)
     """By id."""
-    covariances: PerEstimate[CovarianceReport] = {}
+    covariances: PerEstimate[CovarianceReport] = Field(default_factory=dict)
     """By id."""
 
 
