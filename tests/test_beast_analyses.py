@@ -161,6 +161,10 @@ def test_a_version_in_doubt_is_told_with_what_each_would_do(api):
     assert "BEAST 2.7 has no `gainExponent`" in messages["short_reach"]
     [doubt] = read(api, analysis(SLIDE, version="2.8"))["findings"]
     assert (doubt["code"], doubt["line"]) == ("version_in_doubt", 2)
+    [doubt] = read(
+        api, analysis(operator("beast.evolution.operators.ScaleOperator")), beast_version="2.6"
+    )["findings"]
+    assert "2.6.3" in doubt["message"]
 
 
 def test_exponents_and_targets_follow_beast_3s_precedence(api):
@@ -227,6 +231,11 @@ def test_what_beast_refuses_is_refused(api, line, code):
             operator("ScaleOperator", 'scaleFactor="1" optimise="false"'),
             "not_tuned",
             {"value": None},
+        ),
+        (
+            operator("AdaptableOperatorSampler", 'dimensional="true"'),
+            "weight_unknown",
+            {"weight": 1},
         ),
         (operator("SubtreeSlide", 'limit="0.3"'), "limit_not_applied", {"value": 1}),
         (operator("orc.Leap", 'size="2"'), "unknown_operator", {"value": None, "probability": 0.5}),

@@ -80,6 +80,12 @@ class Selection:
         member = self._members[element] = Member(element, key, self._weight(element, 0), schedule)
         if any(known.is_sampler for known in classes_among(document.class_names(element))):
             member.children = self._operators_of(element, schedule, depth + 1)
+            if document.boolean(element, "dimensional", default=False):
+                message = (
+                    "BEAST replaces this `weight` by the dimension of the sampler's parameters, "
+                    "which the service does not read. Write that weight for right probabilities."
+                )
+                document.note(element, warning("weight_unknown", "xml", message))
         return member
 
     def _key_for(self, spec: str) -> str:

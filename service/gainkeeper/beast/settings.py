@@ -187,18 +187,12 @@ class Settings:
     ) -> Fields:
         document, facts = self._document, TYPES[known.type]
         self._check_spelling(element, declared, path)
-        given = [name for name in declared.value_inputs if name in document.values(element)]
-        start = document.number(element, given[0]) if given else facts.start
-        if len(given) > 1 or (not given and start is None):
-            wanted = " or ".join(f"`{name}`" for name in declared.value_inputs)
-            message = f"BEAST needs exactly one start for this operator. Give it {wanted}."
-            document.note(element, error("invalid_value", f"{path}.value", message))
         target = document.number(element, "targetAcceptanceProbability")
         if target is not None and is_beast_2(self._version):
             name = "targetAcceptanceProbability"
             self._refuse_newer_input(element, name, f"{path}.target_acceptance")
         fields: Fields = {
-            "value": start,
+            "value": self._start(element, declared, known, f"{path}.value"),
             "target_acceptance": known.target(self._version) if target is None else target,
         }
         if declared.switch and not document.boolean(element, declared.switch, default=True):
@@ -212,6 +206,23 @@ class Settings:
             )
             document.note(element, info("limit_not_applied", f"{path}.upper", message))
         return fields | self._bounds(element, declared, known)
+
+    def _start(
+        self, element: Element, declared: OperatorClass, known: OperatorClass, path: str
+    ) -> float | None:
+        document, default = self._document, TYPES[known.type].start
+        given = [name for name in declared.value_inputs if name in document.values(element)]
+        if len(given) > 1 or (not given and default is None):
+            wanted = " or ".join(f"`{name}`" for name in declared.value_inputs)
+            message = f"BEAST needs exactly one start for this operator. Give it {wanted}."
+            document.note(element, error("invalid_value", path, message))
+        if not given and (known.short_name, self._version) == ("ScaleOperator", "2.6"):
+            message = (
+                f"The default `scaleFactor` is {default} from BEAST 2.6.3, but 1 before it, "
+                "which never tunes. Write it out."
+            )
+            document.note(element, warning("version_in_doubt", path, message))
+        return document.number(element, given[0]) if given else default
 
     def _bounds(self, element: Element, declared: OperatorClass, known: OperatorClass) -> Fields:
         facts, bounds = TYPES[known.type], {}
