@@ -1,0 +1,70 @@
+"""Time to settle, final error and time to recover, on every target."""
+
+from math import log
+
+import numpy as np
+from scipy.stats import gmean
+
+from benchmarks.tables import heading, row
+from benchmarks.tuning.peers import BEAST, STAN, run_peer
+from gainkeeper.schemas.rules import AutoGain
+from gainkeeper.schemas.simulations import Shift
+from gainkeeper.simulation.comparing import first_state, repeat
+from gainkeeper.simulation.course import Course, Scenario
+from gainkeeper.simulation.samplers import ideal_size
+from gainkeeper.simulation.targets import TARGETS
+
+AUTO = "`auto`"
+RULES = AUTO, STAN, BEAST
+DESIGNED_ON = "normal", "normal_20", "student_t", "mala", "funnel", "interval"
+HELD_OUT = "heavy_tailed", "bimodal", "hmc"
+START_RATIOS = 1e-6, 1e-3, 1e3, 1e6
+SEEDS = range(1000, 1031)
+
+
+def course_of(rule, scenario, ideal, start_ratio, seed):
+    start = ideal * start_ratio
+    if rule == AUTO:
+        operator = first_state(AutoGain(kind="auto"), start, scenario.target.acceptance)
+        course = repeat(operator, scenario, ideal, seed).course
+    else:
+        positions, _ = run_peer(rule, scenario, start, seed)
+        course = Course(np.arange(len(positions), dtype=float), positions - log(ideal))
+    return course.shifted(scenario.shift)
+
+
+def measure(rule, target):
+    """Medians over seeds. Settling is from the worst start, and recovery is by direction."""
+    ideal = ideal_size(target, target.acceptance, 4_000_000)
+    times, errors = [], []
+    for index, ratio in enumerate(START_RATIOS):
+        scenario = Scenario(target, 20_000)
+        courses = [course_of(rule, scenario, ideal, ratio, (seed, index)) for seed in SEEDS]
+        times.append(np.median([course.settling_time(0, 20_000) for course in courses]))
+        errors += [course.error(10_000, 20_000) for course in courses]
+
+    def recovery(factor, seed):
+        at = 9_700 + 20 * (seed - SEEDS.start)  # So that shifts fall anywhere within a lease.
+        scenario = Scenario(target, 25_000, shift=Shift(at=at, factor=factor))
+        return course_of(rule, scenario, ideal, 1, (seed,)).settling_time(at, 25_000)
+
+    recoveries = [np.median([recovery(factor, seed) for seed in SEEDS]) for factor in (1e-3, 1e3)]
+    return max(times), np.median(errors), np.quantile(errors, 0.95), *recoveries
+
+
+def settling():
+    names = DESIGNED_ON + HELD_OUT
+    figures = np.array([[measure(rule, TARGETS[name]) for rule in RULES] for name in names])
+    titles = {
+        "Proposals until within a factor of 2 for good": ",.0f",
+        "RMS log error over proposals 10,000 to 20,000": ".4f",
+        "The same, 95th percentile": ".4f",
+        "Proposals to recover from a 1000-fold narrowing": ",.0f",
+        "Proposals to recover from a 1000-fold widening": ",.0f",
+    }
+    for (title, form), table in zip(titles.items(), figures.transpose(2, 0, 1), strict=True):
+        heading(title, "Target", *RULES, "Ratios")
+        means = {"Held out": gmean(table[len(DESIGNED_ON) :]), "All": gmean(table)}
+        for name, cells in (dict(zip(names, table, strict=True)) | means).items():
+            ratios = ", ".join(f"{peer / cells[0]:.2f}" for peer in cells[1:])
+            row(name, *(format(cell, form) for cell in cells), ratios)
