@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import resource
 import signal
 import socket
 from contextlib import closing, suppress
@@ -23,6 +24,7 @@ from gainkeeper.workers import Workers
 logger = logging.getLogger(__name__)
 
 _KEEP_ALIVE_SECONDS = 75
+_OPEN_FILES = 10_240
 
 
 def serve(host: str, port: int) -> None:
@@ -32,6 +34,7 @@ def serve(host: str, port: int) -> None:
     for name in unknown_variables():
         logger.warning("%s is not a setting, and is ignored. Check its spelling.", name)
     address = settings.prepared_database()
+    _allow_many_connections()
 
     # Uvicorn drains on either signal and then raises it again. Both then end the block below.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -55,6 +58,13 @@ def serve(host: str, port: int) -> None:
             logger.info("Serving at %s", url, extra={"database": str(address)})
             uvicorn.Server(config).run([listener])
     logger.info("Stopped")
+
+
+def _allow_many_connections() -> None:
+    """Each chain keeps one open, and the usual allowance of 1,024 files is one run's worth."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _listen(host: str, port: int) -> socket.socket:

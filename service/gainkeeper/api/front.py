@@ -79,7 +79,7 @@ class Front:
             more = min(len(message.get("body", b"")), limits.BODY_BYTES - held)
             held += more
             self._body_bytes += more
-            if held > _SMALL_BODY_BYTES and self._body_bytes > limits.HELD_BODY_BYTES:
+            if more and held > _SMALL_BODY_BYTES and self._body_bytes > limits.HELD_BODY_BYTES:
                 raise _overloaded("large requests")
             return message
 
