@@ -7,7 +7,6 @@ from importlib.resources import files
 import httpx
 import jsonschema_rs
 import pytest
-from playwright.sync_api import expect
 
 from tests.support.api import new_name
 from tests.support.browser import watched_page
@@ -67,7 +66,7 @@ def test_every_model_and_field_is_described(document):
         f"{name}.{field}"
         for name, model in document["components"]["schemas"].items()
         for field, schema in {"": model, **model.get("properties", {})}.items()
-        if not schema.get("description")
+        if not schema.get("description") and "$ref" not in schema  # The model's own serves.
     ]
     assert bare == []
 
@@ -76,7 +75,7 @@ def test_every_example_runs_in_order_and_gets_a_documented_answer(document, tmp_
     with Service(tmp_path) as fresh, httpx.Client(trust_env=False, timeout=120) as http:
         for method, path, operation in operations(document):
             parameters = [p for p in operation.get("parameters", ()) if p["in"] == "path"]
-            url = fresh.url + path.format(**{p["name"]: p["schema"]["examples"][0] for p in parameters})
+            url = fresh.url + path.format(**{p["name"]: p["example"] for p in parameters})
             for request in example_requests(document, operation):
                 response = http.request(method, url, **request)
                 assert response.is_success, (method, path, response.text)
@@ -107,14 +106,23 @@ def test_docs_work_offline_and_send_the_token(browser, guarded):
         page.locator(".modal-ux input").fill("write")
         page.get_by_role("button", name="Apply credentials").click()
         page.locator(".close-modal").click()
-        for name, words in [("gain_updates", '"path"'), ("read_beast_analysis", '"slide"')]:
-            route = page.locator(f".opblock[id$='-{name}']")
-            route.locator(".opblock-summary-control").click()
-            route.get_by_role("button", name="Try it out").click()
-            route.get_by_role("button", name="Execute").click()
-            answer = route.locator(".live-responses-table .response")
-            expect(answer.locator(".response-col_status")).to_have_text("200")
-            expect(answer).to_contain_text(words)
+        assert try_out(page, "open_run") == "201"
+        assert try_out(page, "report") == "200"
+        assert try_out(page, "read_beast_analysis") == "200"
+        assert try_out(page, "delete_run") == "204"
+
+
+def try_out(page, operation):
+    route = page.locator(f".opblock[id$='-{operation}']")
+    route.locator(".opblock-summary-control").click()
+    route.locator(".try-out__btn").click()
+    for sample in route.locator(".opblock-section-request-body .renderedMarkdown pre").all():
+        file = {"name": "sample", "mimeType": "text/plain", "buffer": sample.inner_text().encode()}
+        route.locator("input[type=file]").first.set_input_files(file)
+    route.locator(".execute").click()
+    status = route.locator(".live-responses-table .response .response-col_status").inner_text()
+    route.locator(".opblock-summary-control").click()
+    return status
 
 
 def test_a_generated_client_opens_a_run_and_reports(document, guarded, tmp_path):

@@ -26,8 +26,9 @@ problem document that lists its findings, and a refused request changes nothing.
 
 ### Trying it
 
-Every example runs as it stands with **Try it out**, from the top of this page down. If the service
-has tokens, give one under **Authorize** first. The [dashboard](./) plots what you make here.
+Every example runs as it stands with **Try it out**, from the top of this page down; the BEAST
+routes show the file to choose. If the service has tokens, give one under **Authorize** first. The
+[dashboard](./) plots what you make here.
 """
 
 TAGS = {

@@ -51,6 +51,8 @@ def documented(
     if body:
         named = {name: {"value": value} for name, value in (examples or {}).items()}
         extra["requestBody"] = {"required": True} | _content(media_type, body, examples=named)
+        if examples and media_type != _JSON:
+            extra["requestBody"]["description"] = _sample_files(body, next(iter(examples.values())))
     return {"openapi_extra": {"x-documented": extra}}
 
 
@@ -85,7 +87,10 @@ def _complete(operation: dict[str, Any], path: str) -> None:
     operation.update(operation.pop("x-documented", {}))
     # FastAPI's summary is the function's name in title case.
     operation["operationId"] = operation["summary"].lower().replace(" ", "_")
-    operation["summary"] = _first_sentence(operation["description"]).removesuffix(".")
+    operation["summary"] = _first_sentence(operation["description"]).replace("`", "")[:-1]
+    for parameter in operation.get("parameters", ()):
+        if "examples" in parameter["schema"]:  # "Try it out" looks for it here.
+            parameter["example"] = parameter["schema"]["examples"][0]
     responses = operation["responses"]
     if "parameters" in operation or "requestBody" in operation:
         responses.setdefault("422", _response(422, _INVALID))
@@ -98,6 +103,15 @@ def _complete(operation: dict[str, Any], path: str) -> None:
 def _first_sentence(text: str) -> str:
     paragraph = cleandoc(text).partition("\n\n")[0].replace("\n", " ")
     return paragraph.partition(". ")[0].removesuffix(".") + "."
+
+
+def _sample_files(form: type[BaseModel], example: dict[str, str]) -> str:
+    """No page can fill in a file input, so the example's files are shown for the reader to save."""
+    return "\n\n".join(
+        f"To try it, save this as a file and choose it for `{name}`:\n\n```\n{text}\n```"
+        for name, text in example.items()
+        if form.model_fields[name].annotation is not str
+    )
 
 
 def _body_refusals(media_type: str) -> dict[int, str]:

@@ -45,7 +45,10 @@ function item({ severity, code, path, message, id }) {
 }
 
 export function findingList(findings, open = false) {
-  const items = gravestFirst(findings).map(item);
+  // One of each code goes first, so that hundreds of one kind cannot bury another.
+  const groups = [...Map.groupBy(findings, (finding) => finding.code).values()];
+  const mixed = [...groups.map((group) => group[0]), ...groups.flatMap((group) => group.slice(1))];
+  const items = gravestFirst(mixed).map(item);
   const rest = items.splice(SHOWN_AT_FIRST);
   const more = h("summary", `${count(rest.length)} more`);
   return [

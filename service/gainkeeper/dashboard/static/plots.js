@@ -73,15 +73,18 @@ function decades(values) {
   return Math.log10(Math.max(...positive)) - Math.log10(Math.min(...positive));
 }
 
+/** Left alone, Plotly labels the ticks inside a decade with bare digits. */
+function ticks(span) {
+  if (span >= 2) return { dtick: Math.ceil(span / 6), exponentformat: "power" };
+  return { dtick: span >= 0.7 ? "D2" : undefined, tickformat: ",.6~g" };
+}
+
 function axis({ log, title, range }, values) {
-  const span = log ? decades(values) : 0;
   return {
     type: log ? "log" : "linear",
     title: { text: title, standoff: 6 },
     range,
-    // Left alone, Plotly labels the ticks inside a decade with bare digits.
-    ...(span >= 1.5 ? { dtick: Math.ceil(span / 6) } : { minorloglabels: "complete", nticks: 6 }),
-    exponentformat: "power",
+    ...ticks(log ? decades(values) : 0),
     gridcolor: themed("--grid"),
     zeroline: false,
     ticklabelstandoff: 4,

@@ -29,6 +29,7 @@ export const ESTIMATES = {
     columns: [
       text("Coefficients", (r) => numbers(r.coefficients)),
       text("Method", (r) => r.method),
+      column("Next gain", (r) => r.next_gain, (gain) => number(gain, 3)),
       column("Multiplier", (r) => r.multiplier, number),
     ],
   },

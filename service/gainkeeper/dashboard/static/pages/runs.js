@@ -20,7 +20,8 @@ export async function runsPage(main, signal) {
       show: (run) => h("a.name", { href: `#/${runPath(run.name)}`, ariaLabel: run.name }, run.name),
     },
     { label: "Findings", show: (run) => glances.of(run) },
-    { ...column("Proposals", (run) => run.steps), show: progress },
+    column("Proposals", (run) => run.steps, count),
+    { ...column("Of planned", (run) => run.planned_steps && run.steps / run.planned_steps), show: progress },
     column("Reports", (run) => run.reports, count),
     { ...column("Updated", (run) => Date.parse(run.updated_at)), show: updated },
   ]);
@@ -64,8 +65,8 @@ export async function runsPage(main, signal) {
 }
 
 function progress({ steps, planned_steps: planned }) {
-  if (!planned) return count(steps);
-  return h("span.with-meter", { title: `of ${count(planned)}` }, meter(steps / planned), count(steps));
+  if (!planned) return NONE;
+  return h("span.with-meter", { title: `of ${count(planned)}` }, `${Math.floor((100 * steps) / planned)}%`, meter(steps / planned));
 }
 
 function updated({ updated_at: time, reports }) {
