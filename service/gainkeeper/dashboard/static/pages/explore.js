@@ -107,7 +107,7 @@ export async function explorePage(main, signal, query) {
       entry.show(analysis, results[index]);
       const { proposals, values, ideal_values: ideals, gains: used } = results[index].trace;
       const [name, steps] = [labelOf(gain), proposals.map((made) => made + 1)];
-      gainLines.push(line(name, entry.colour, ...(schedule ?? [steps, used ?? []])));
+      gainLines.push(line(name, entry.colour, ...(schedule ?? [steps, used])));
       paths.push(line(name, entry.colour, steps, values.map((value, i) => value / ideals[i])));
     });
     const ideal = line("ideal", COLOURS.at(-1), [1, settings.proposals], [1, 1], { dash: "dash", width: 1 });
