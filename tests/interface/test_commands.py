@@ -139,7 +139,10 @@ def test_tuning_goes_from_a_beast_state_file_and_back_into_it(gainkeeper, client
 
 def test_a_failed_export_leaves_the_file_as_it_was(gainkeeper, tuned):
     state = Path(saved("other.state", STATE))
-    assert "state_mismatch" in gainkeeper("export", tuned, "--state", state, "-o", state, code=1).stderr
+    assert (
+        "state_mismatch"
+        in gainkeeper("export", tuned, "--state", state, "-o", state, code=1).stderr
+    )
     assert state.read_text() == STATE
 
 

@@ -50,7 +50,15 @@ def test_a_run_is_listed_with_its_findings_and_drawn_with_its_events(page, clien
 
     gains = [1 / (k + 1) for k in range(1, 32)]
     values = [math.exp(-0.234 * sum(gains[:made])) for made in range(31)]
-    assert cells(page, "rate")[1:8] == [f"{values[-1]:.4g}", "0", "30", "0.250", "0.000", "1", "fallback"]
+    assert cells(page, "rate")[1:8] == [
+        f"{values[-1]:.4g}",
+        "0",
+        "30",
+        "0.250",
+        "0.000",
+        "1",
+        "fallback",
+    ]
     *_, value, marks = plotted(page, "Value")
     assert (value["name"], value["y"]) == ("rate", pytest.approx(values))
     assert (marks["text"], marks["y"]) == (["resumed"], pytest.approx([values[20]]))
@@ -78,7 +86,9 @@ def test_statistics_and_coefficients_are_drawn(page, client):
     client.put_run(name, config)
     report = {
         "statistics": {"pair": {"iteration": 1, "observations": [[2, 10], [4, 20], [9, 60]]}},
-        "regressions": {"line": {"x": [[1, t] for t in range(50)], "y": [3 - 2 * t for t in range(50)]}},
+        "regressions": {
+            "line": {"x": [[1, t] for t in range(50)], "y": [3 - 2 * t for t in range(50)]}
+        },
     }
     client.report(name, report)
     page.goto(f"/#/runs/{name}")
@@ -100,7 +110,9 @@ def test_names_stay_text(page, client):
     expect(page.locator("tbody .name")).to_have_text(HOSTILE)
     expect(page.locator(".legend").first.locator("> span")).to_have_text(HOSTILE)
     plotted(page, "Gain")
-    page.evaluate("() => Plotly.Fx.hover(document.querySelector('.plot'), [{curveNumber: 4, pointNumber: 5}])")
+    page.evaluate(
+        "() => Plotly.Fx.hover(document.querySelector('.plot'), [{curveNumber: 4, pointNumber: 5}])"
+    )
     expect(page.locator(".hovertext .name")).to_have_text(HOSTILE[2])
     expect(page.locator("main script, main img")).to_have_count(0)
 
@@ -121,7 +133,9 @@ def test_500_operators_can_be_sorted_and_searched_on_a_phone(browser, service, c
         page.locator("input[type=search]").fill("OP321")
         expect(page.locator("tbody tr")).to_have_count(1)
         page.get_by_label("Plot op321").check()
-        page.wait_for_function("() => document.querySelector('.plot').data?.at(-2).name === 'op321'")
+        page.wait_for_function(
+            "() => document.querySelector('.plot').data?.at(-2).name === 'op321'"
+        )
         assert_fits_the_screen(page)
 
 
@@ -161,7 +175,8 @@ def test_files_are_checked(browser, service):
         expect(page.get_by_role("alert")).to_contain_text("trailing comma")
 
         dropped = page.evaluate_handle(
-            "xml => { const d = new DataTransfer(); d.items.add(new File([xml], 'a.xml')); return d }", XML
+            "xml => { const d = new DataTransfer(); d.items.add(new File([xml], 'a.xml')); return d }",
+            XML,
         )
         page.dispatch_event(".drop", "drop", {"dataTransfer": dropped})
         assert cells(page, "slide")[3:5] == ["0.234", "1"]

@@ -129,7 +129,10 @@ def test_a_generated_client_opens_a_run_and_reports(document, guarded, tmp_path)
     (tmp_path / "openapi.json").write_text(json.dumps(document))
     generator = files("openapi_generator_cli") / "openapi-generator.jar"
     options = ["-g", "python", "-i", "openapi.json", "--package-name", "generated"]
-    options += ["--global-property", "apiDocs=false,modelDocs=false,apiTests=false,modelTests=false"]
+    options += [
+        "--global-property",
+        "apiDocs=false,modelDocs=false,apiTests=false,modelTests=false",
+    ]
     for command in (
         [program("java"), "-XX:TieredStopAtLevel=1", "-jar", generator, "generate", *options],
         [sys.executable, "-c", GENERATED_SAMPLER, guarded.url, new_name()],

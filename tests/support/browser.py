@@ -14,7 +14,7 @@ _QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
-_PATIENCE_MS = 25_000
+_PATIENCE_MS = 60_000
 
 
 @contextmanager
@@ -43,6 +43,8 @@ def watched_page(browser, url, *, expected=(), **options):
 
 def plotted(page, title):
     """The lines and marks of a plot, once it is drawn."""
-    plot = page.get_by_role("img", name=f"Plot of {title}", exact=True).locator("visible=true").first
+    plot = (
+        page.get_by_role("img", name=f"Plot of {title}", exact=True).locator("visible=true").first
+    )
     expect(plot.locator(".scatterlayer .trace").first).to_be_attached()
     return plot.evaluate("plot => plot.data.map(({name, x, y, text}) => ({name, x, y, text}))")

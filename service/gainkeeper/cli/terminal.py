@@ -11,10 +11,9 @@ from contextlib import contextmanager
 import typer
 from pydantic import AnyHttpUrl, ValidationError
 from pydantic_core import to_jsonable_python
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from gainkeeper.client import Client, GainkeeperError, RefusedError, UnavailableError
@@ -22,7 +21,6 @@ from gainkeeper.schemas.findings import Finding, RefusalError, invalid
 from gainkeeper.schemas.runs import SECTIONS, RunView
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
-_ANY_WIDTH = 10_000
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -32,25 +30,36 @@ def console(*, stderr: bool = False) -> Console:
     return Console(file=stream, markup=False, highlight=False, emoji=False)
 
 
-def literal(text: str, style: str = "") -> Text:
-    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), style)
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _literal(text: str, style: str = "") -> Text:
+    return Text(_printable(text), style)
 
 
 def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
-    console(stderr=stderr).print(literal(text, style), soft_wrap=True)
+    console(stderr=stderr).print(_literal(text, style), soft_wrap=True)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """A heading that starts with `>` is aligned right. No cell is ever cut to fit the terminal."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column in columns:
-        table.add_column(column.lstrip(">"), justify="right" if column[0] == ">" else "left")
-    for row in rows:
-        table.add_row(*map(literal, row))
-    if table.rows:
-        output = console()
-        output.width = _ANY_WIDTH
-        output.print(table, "")
+    """A heading that starts with `>` is aligned right.
+
+    Rich's own tables cut cells to fit the terminal, and are slow on long lists.
+    """
+    lines = [[column.lstrip(">") for column in columns], *(list(map(_printable, r)) for r in rows)]
+    if len(lines) == 1:
+        return
+    widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
+
+    def aligned(cells: list[str]) -> Iterator[str]:
+        for column, width, cell in zip(columns, widths, cells, strict=True):
+            padding = " " * (width - cell_len(cell))
+            yield padding + cell if column[0] == ">" else cell + padding
+
+    heading, *body = ("  ".join(aligned(cells)).rstrip() for cells in lines)
+    say(heading, "bold")
+    print(*body, "", sep="\n", file=console().file)
 
 
 def as_json_text(data: object) -> str:
@@ -70,13 +79,13 @@ def print_findings(
     for finding in sorted(findings, key=lambda f: list(_COLOURS).index(f.severity)):
         output.print(
             Text(finding.severity, f"bold {_COLOURS[finding.severity]}"),
-            literal(f"[{finding.code}] {_place(finding, ids)}".rstrip()),
+            _literal(f"[{finding.code}] {_place(finding, ids)}".rstrip()),
             soft_wrap=True,
         )
         if output.is_terminal:
-            output.print(Padding.indent(literal(finding.message), 2))
+            output.print(Padding.indent(_literal(finding.message), 2))
         else:  # One line, for grep.
-            output.print(literal(f"  {finding.message}"), soft_wrap=True)
+            output.print(_literal(f"  {finding.message}"), soft_wrap=True)
 
 
 def _place(finding: Finding, ids: dict[str, list[str]]) -> str:

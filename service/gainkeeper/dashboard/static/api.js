@@ -56,6 +56,11 @@ export async function poll(signal, seconds, refresh, onOutcome) {
     await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
     if (signal.aborted) return;
     if (document.hidden) continue;
-    onOutcome(await refresh().then(() => null, (failure) => failure));
+    onOutcome(
+      await refresh().then(
+        () => null,
+        (failure) => failure,
+      ),
+    );
   }
 }

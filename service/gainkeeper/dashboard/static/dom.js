@@ -29,7 +29,10 @@ export const field = (label, control) => h("label.field", h("span", label), cont
 
 export const select = (options, properties) =>
   Object.assign(
-    h("select", options.map(([value, label]) => h("option", { value }, label))),
+    h(
+      "select",
+      options.map(([value, label]) => h("option", { value }, label)),
+    ),
     properties,
   );
 

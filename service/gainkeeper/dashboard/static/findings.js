@@ -41,7 +41,11 @@ export function located(findings, run) {
 
 function item({ severity, code, path, message, id }) {
   const prose = message.split("`").map((text, i) => (i % 2 ? h("code", text) : text));
-  return h("li", h("div", badge(severity, code, severity), h("span", { title: path }, id ?? path)), h("p", prose));
+  return h(
+    "li",
+    h("div", badge(severity, code, severity), h("span", { title: path }, id ?? path)),
+    h("p", prose),
+  );
 }
 
 export function findingList(findings, open = false) {

@@ -4,7 +4,8 @@ import { h, meter } from "./dom.js";
 import { NONE, count, gainName, number, share } from "./format.js";
 import { column } from "./table.js";
 
-const acceptance = (operator) => (operator.proposals ? operator.accepted / operator.proposals : null);
+const acceptance = (operator) =>
+  operator.proposals ? operator.accepted / operator.proposals : null;
 const hasValue = (operator) => operator.value !== null;
 
 export const rowsOf = (parts) => Object.entries(parts).map(([id, part]) => ({ ...part, id }));
@@ -19,7 +20,11 @@ export const operatorColumns = {
   rejected: column("#reject", (o) => o.proposals - o.accepted, count),
   probability: column("Pr(m)", (o) => o.probability, share, "How often it is picked"),
   target: column("Target", (o) => (hasValue(o) ? o.target_acceptance : null), share),
-  nextGain: column("Next gain", (o) => o.next_gain, (gain) => number(gain, 3)),
+  nextGain: column(
+    "Next gain",
+    (o) => o.next_gain,
+    (gain) => number(gain, 3),
+  ),
   acceptance: {
     ...column("Pr(acc|m)", acceptance, share, "Its accepted share. The tick is the target."),
     show: (o) =>
@@ -45,6 +50,9 @@ export const operatorColumns = {
   reach: {
     label: "Reach",
     hint: "The values that it can get to in the planned steps",
-    show: (o) => (o.probability && o.reach ? `${number(o.reach.lowest, 3)} to ${number(o.reach.highest, 3)}` : NONE),
+    show: (o) =>
+      o.probability && o.reach
+        ? `${number(o.reach.lowest, 3)} to ${number(o.reach.highest, 3)}`
+        : NONE,
   },
 };

@@ -3,7 +3,14 @@
 import { h } from "./dom.js";
 
 export const COLOURS = [
-  "#3b82f6", "#f97316", "#10b981", "#ec4899", "#8b5cf6", "#ca8a04", "#06b6d4", "#78716c",
+  "#3b82f6",
+  "#f97316",
+  "#10b981",
+  "#ec4899",
+  "#8b5cf6",
+  "#ca8a04",
+  "#06b6d4",
+  "#78716c",
 ];
 
 const CONFIG = {
@@ -103,7 +110,10 @@ export function figure(title, note, signal) {
     const end = Math.max(2, ...traces.flatMap((trace) => trace.x));
     const layout = {
       xaxis: axis({ range: x.log ? [0, 1.02 * Math.log10(end)] : [0, 1.02 * end], ...x }, [1, end]),
-      yaxis: axis(y, traces.flatMap((trace) => trace.y)),
+      yaxis: axis(
+        y,
+        traces.flatMap((trace) => trace.y),
+      ),
       shapes,
       uirevision: view,
       showlegend: false,

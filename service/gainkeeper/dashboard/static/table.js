@@ -34,9 +34,19 @@ export function table(columns) {
   function show(newRows) {
     rows = newRows;
     const { column, sign } = order ?? {};
-    const sorted = order ? rows.toSorted((a, b) => sign * compare(column.key(a), column.key(b))) : rows;
+    const sorted = order
+      ? rows.toSorted((a, b) => sign * compare(column.key(a), column.key(b)))
+      : rows;
     const focused = body.contains(document.activeElement) && document.activeElement.ariaLabel;
-    fill(body, sorted.map((row) => h("tr", columns.map((c) => h(cell("td", c), c.show(row))))));
+    fill(
+      body,
+      sorted.map((row) =>
+        h(
+          "tr",
+          columns.map((c) => h(cell("td", c), c.show(row))),
+        ),
+      ),
+    );
     if (focused) {
       body.querySelector(`[aria-label="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
     }

@@ -23,7 +23,12 @@ export function checkPage(main, signal) {
   const picker = h("input", { type: "file", multiple: true, onchange: () => take(picker.files) });
   const version = select(VERSIONS, { onchange: check });
   const variables = h("input", { placeholder: "chainLength=1000000,clock=0.01", onchange: check });
-  const forBeast = h("div.row", { hidden: true }, field("BEAST version", version), field("Values for $(name)", variables));
+  const forBeast = h(
+    "div.row",
+    { hidden: true },
+    field("BEAST version", version),
+    field("Values for $(name)", variables),
+  );
   const result = h("div", { ariaLive: "polite" });
   let [file, state] = [null, null];
   let checking = new AbortController();
@@ -45,10 +50,16 @@ export function checkPage(main, signal) {
     if (!file || (state && !isXml(file))) {
       return void fill(result, verdict(state.name, "plain", "Drop its BEAST XML together with it"));
     }
-    const names = [file, state].filter(Boolean).map(({ name }) => name).join(" + ");
+    const names = [file, state]
+      .filter(Boolean)
+      .map(({ name }) => name)
+      .join(" + ");
     fill(result, verdict(names, "plain", "Checking…"));
     try {
-      fill(result, report(names, await (isXml(file) ? analyse(until) : post("validate", until, file))));
+      fill(
+        result,
+        report(names, await (isXml(file) ? analyse(until) : post("validate", until, file))),
+      );
     } catch (failure) {
       if (until.aborted) return;
       const errors = failure instanceof Refusal ? failure.findings.length : 1;
@@ -88,7 +99,10 @@ export function checkPage(main, signal) {
 }
 
 const verdict = (names, kind, text, ...tools) =>
-  h("section.card", h("div.card-body.verdict", h("h2", names), h("span", badge(kind, text)), tools));
+  h(
+    "section.card",
+    h("div.card-body.verdict", h("h2", names), h("span", badge(kind, text)), tools),
+  );
 
 function saver(label, name, data) {
   const onclick = () => download(name, new Blob([JSON.stringify(data, null, 2)]));

@@ -8,18 +8,26 @@ const KINDS = {
   power: { label: "Power", fields: { exponent: 0.6, offset: 1, scale: 1 } },
   constant: { label: "Constant", fields: { value: 0.1 } },
   logarithmic: { label: "Logarithmic", fields: { offset: 2 } },
-  auto: { label: "Auto", fields: {}, about: "Winds its clock back while the errors keep one sign." },
+  auto: {
+    label: "Auto",
+    fields: {},
+    about: "Winds its clock back while the errors keep one sign.",
+  },
   dual_averaging: { label: "Dual averaging", fields: { gamma: 0.05, kappa: 0.75, t0: 10 } },
   written: { label: "Piecewise, or any JSON" },
 };
 const PIECEWISE = {
   kind: "piecewise",
-  phases: [{ steps: 200, gain: { kind: "constant", value: 1 } }, { gain: { kind: "power", exponent: 0.7 } }],
+  phases: [
+    { steps: 200, gain: { kind: "constant", value: 1 } },
+    { gain: { kind: "power", exponent: 0.7 } },
+  ],
 };
 
 export const isReactive = (gain) => ["auto", "dual_averaging"].includes(gain.kind);
 
-export const labelOf = (gain) => (gain.kind === "power" ? `exponent ${gain.exponent}` : gainName(gain));
+export const labelOf = (gain) =>
+  gain.kind === "power" ? `exponent ${gain.exponent}` : gainName(gain);
 
 function editor(kind, gain) {
   const { fields, about } = KINDS[kind];
@@ -44,7 +52,10 @@ function hasForm({ kind, ...settings }) {
 
 export function contender(gain, colour, onRemove) {
   const labels = Object.entries(KINDS).map(([kind, { label }]) => [kind, label]);
-  const kind = select(labels, { value: hasForm(gain) ? gain.kind : "written", ariaLabel: "Kind of gain" });
+  const kind = select(labels, {
+    value: hasForm(gain) ? gain.kind : "written",
+    ariaLabel: "Kind of gain",
+  });
   const [settings, results] = [h("div.row.settings"), h("div")];
   let current;
 
@@ -60,14 +71,22 @@ export function contender(gain, colour, onRemove) {
     const findings = merged(analysis?.findings ?? [], simulated?.findings ?? []);
     fill(
       results,
-      h("dl", rows.map(([term, hint, value]) => [h("dt", { title: hint }, term), h("dd", value)])),
+      h(
+        "dl",
+        rows.map(([term, hint, value]) => [h("dt", { title: hint }, term), h("dd", value)]),
+      ),
       findings.length > 0 && findingList(findings),
     );
   }
 
   const remove = h("button.quiet", { type: "button", onclick: onRemove }, "Remove");
   return {
-    element: h("section.card", h("div.card-head", h("span", swatch(colour), kind), remove), settings, results),
+    element: h(
+      "section.card",
+      h("div.card-head", h("span", swatch(colour), kind), remove),
+      settings,
+      results,
+    ),
     colour,
     read: () => current.read(),
     show,
@@ -79,7 +98,11 @@ function predicted(analysis) {
   const { holds, reason } = analysis?.robbins_monro ?? {};
   const verdict = analysis
     ? badge(holds ? "fine" : "warning", holds ? "holds" : "fails", reason)
-    : badge("plain", "reactive", "This gain depends on what the sampler reports, so only a simulation can judge it.");
+    : badge(
+        "plain",
+        "reactive",
+        "This gain depends on what the sampler reports, so only a simulation can judge it.",
+      );
   const variance = analysis?.final_variance;
   return [
     ["Robbins–Monro", "Whether the gains sum to infinity while their squares do not", verdict],
@@ -94,9 +117,18 @@ function predicted(analysis) {
 }
 
 function observed(simulated) {
-  const settled = (after) => (after === null ? badge("warning", "never") : `${count(after)} proposals`);
+  const settled = (after) =>
+    after === null ? badge("warning", "never") : `${count(after)} proposals`;
   return [
-    ["Settles after", "Until it stays within a factor of 2 of the ideal", simulated ? settled(simulated.settled_after) : "…"],
-    ["Final error", "Root mean square of ln(value / ideal) in the second half", simulated ? number(simulated.final_error, 2) : "…"],
+    [
+      "Settles after",
+      "Until it stays within a factor of 2 of the ideal",
+      simulated ? settled(simulated.settled_after) : "…",
+    ],
+    [
+      "Final error",
+      "Root mean square of ln(value / ideal) in the second half",
+      simulated ? number(simulated.final_error, 2) : "…",
+    ],
   ];
 }

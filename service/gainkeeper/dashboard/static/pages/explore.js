@@ -45,17 +45,30 @@ export async function explorePage(main, signal, query) {
   );
   const contenders = [];
   const [grid, notice, legend] = [h("div.contenders"), h("div"), h("div.legend")];
-  const addButton = h("button", { type: "button", onclick: () => (add(power(0.75)), compare()) }, "Add a gain");
+  const addButton = h(
+    "button",
+    { type: "button", onclick: () => (add(power(0.75)), compare()) },
+    "Add a gain",
+  );
   const gainPlot = figure("Gain", "", signal);
   const pathPlot = figure("Simulated value", "over the ideal, which is dashed", signal);
-  const outcome = h("section.card", h("div.plot-head", legend), h("div.plots", gainPlot.element, pathPlot.element));
+  const outcome = h(
+    "section.card",
+    h("div.plot-head", legend),
+    h("div.plots", gainPlot.element, pathPlot.element),
+  );
   const form = h(
     "form",
     { onchange: compare, onsubmit: (event) => event.preventDefault() },
     card(
       "The sampler",
       null,
-      h("div.card-body.row", field("Target", target), inputs.map((i) => field(NUMBERS[i.name], i)), addButton),
+      h(
+        "div.card-body.row",
+        field("Target", target),
+        inputs.map((i) => field(NUMBERS[i.name], i)),
+        addButton,
+      ),
     ),
     notice,
     grid,
@@ -79,11 +92,16 @@ export async function explorePage(main, signal, query) {
     comparison = new AbortController();
     if (!form.reportValidity()) return;
     const until = AbortSignal.any([signal, comparison.signal]);
-    const settings = { target: target.value, ...Object.fromEntries(inputs.map((i) => [i.name, i.valueAsNumber])) };
+    const settings = {
+      target: target.value,
+      ...Object.fromEntries(inputs.map((i) => [i.name, i.valueAsNumber])),
+    };
     outcome.classList.add("busy");
     fill(notice);
     try {
-      const examined = await Promise.all(contenders.map((entry) => examine(entry, settings, until)));
+      const examined = await Promise.all(
+        contenders.map((entry) => examine(entry, settings, until)),
+      );
       const sound = examined.filter(Boolean);
       until.throwIfAborted();
       const shared = JSON.stringify({ ...settings, gains: sound.map(({ gain }) => gain) });
@@ -100,7 +118,10 @@ export async function explorePage(main, signal, query) {
 
   async function simulate(sound, settings, until) {
     const gains = Object.fromEntries(sound.map(({ gain }, index) => [index, gain]));
-    fill(legend, sound.map(({ entry, gain }) => h("span", swatch(entry.colour), labelOf(gain))));
+    fill(
+      legend,
+      sound.map(({ entry, gain }) => h("span", swatch(entry.colour), labelOf(gain))),
+    );
     const { results } = await post("simulations", until, { ...settings, gains });
     const [gainLines, paths] = [[], []];
     sound.forEach(({ entry, gain, analysis, schedule }, index) => {
@@ -108,15 +129,26 @@ export async function explorePage(main, signal, query) {
       const { proposals, values, ideal_values: ideals, gains: used } = results[index].trace;
       const [name, steps] = [labelOf(gain), proposals.map((made) => made + 1)];
       gainLines.push(line(name, entry.colour, ...(schedule ?? [steps, used])));
-      paths.push(line(name, entry.colour, steps, values.map((value, i) => value / ideals[i])));
+      paths.push(
+        line(
+          name,
+          entry.colour,
+          steps,
+          values.map((value, i) => value / ideals[i]),
+        ),
+      );
     });
-    const ideal = line("ideal", COLOURS.at(-1), [1, settings.proposals], [1, 1], { dash: "dash", width: 1 });
+    const ideal = line("ideal", COLOURS.at(-1), [1, settings.proposals], [1, 1], {
+      dash: "dash",
+      width: 1,
+    });
     const axes = { x: { log: true, title: "proposal" }, y: { log: true } };
     await gainPlot.draw(gainLines, axes);
     await pathPlot.draw([ideal, ...paths], axes);
   }
 
-  const lead = "Compare gains before you spend a week of compute on one. The address holds the comparison.";
+  const lead =
+    "Compare gains before you spend a week of compute on one. The address holds the comparison.";
   fill(main, heading("Explore"), h("p.lead", lead), form, outcome);
   opening.gains.slice(0, MOST_GAINS).forEach(add);
   await Promise.all([loadLibrary(), compare()]);
@@ -130,15 +162,23 @@ async function examine(entry, { proposals, target_acceptance }, until) {
       entry.show(null);
       return { entry, gain };
     }
-    const analysis = await post("gains/analysis", until, { gain, steps: proposals, target_acceptance });
-    const spread = Array.from({ length: PLOTTED_STEPS + 1 }, (_, i) => analysis.steps ** (i / PLOTTED_STEPS));
+    const analysis = await post("gains/analysis", until, {
+      gain,
+      steps: proposals,
+      target_acceptance,
+    });
+    const spread = Array.from(
+      { length: PLOTTED_STEPS + 1 },
+      (_, i) => analysis.steps ** (i / PLOTTED_STEPS),
+    );
     const steps = [...new Set(spread.map(Math.round))];
     const { values } = await post("gains/values", until, { gain, steps });
     entry.show(analysis);
     return { entry, gain, analysis, schedule: [steps, values] };
   } catch (failure) {
     // A fault in the sampler's settings belongs to no one gain.
-    if (until.aborted || failure.findings?.some(({ path }) => !path.startsWith("gain"))) throw failure;
+    if (until.aborted || failure.findings?.some(({ path }) => !path.startsWith("gain")))
+      throw failure;
     entry.refuse(failure);
     return null;
   }

@@ -19,7 +19,11 @@ export const ESTIMATES = {
       text("Value", (s) => numbers(s.value)),
       text("Average", (s) => numbers(s.averaged_value)),
       column("Exponent", (s) => gainName(s.gain), String),
-      column("Next gain", (s) => s.next_gain, (gain) => number(gain, 3)),
+      column(
+        "Next gain",
+        (s) => s.next_gain,
+        (gain) => number(gain, 3),
+      ),
     ],
   },
   regressions: {
@@ -29,7 +33,11 @@ export const ESTIMATES = {
     columns: [
       text("Coefficients", (r) => numbers(r.coefficients)),
       text("Method", (r) => r.method),
-      column("Next gain", (r) => r.next_gain, (gain) => number(gain, 3)),
+      column(
+        "Next gain",
+        (r) => r.next_gain,
+        (gain) => number(gain, 3),
+      ),
       column("Multiplier", (r) => r.multiplier, number),
     ],
   },
@@ -37,7 +45,10 @@ export const ESTIMATES = {
     title: "Covariances",
     plotted: "Variances",
     unit: "draws",
-    columns: [text("Variances", (c) => numbers(variances(c))), text("Mean", (c) => numbers(c.mean))],
+    columns: [
+      text("Variances", (c) => numbers(variances(c))),
+      text("Mean", (c) => numbers(c.mean)),
+    ],
   },
 };
 
@@ -50,7 +61,12 @@ export function estimatesCard({ signal, history, tell }, section) {
       picked = id;
       draw().catch(tell);
     }
-    const properties = { type: "radio", name: section, checked: id === picked, ariaLabel: `Plot ${id}` };
+    const properties = {
+      type: "radio",
+      name: section,
+      checked: id === picked,
+      ariaLabel: `Plot ${id}`,
+    };
     return h("label.pick", h("input", { ...properties, onchange }), h("span.name", id));
   }
 
@@ -77,14 +93,18 @@ export function estimatesCard({ signal, history, tell }, section) {
     const { trace, events } = await history(section, id);
     if (id !== picked) return;
     plots.hidden = trace.count.at(-1) === 0;
-    if (plots.hidden) return void fill(legend, h("span.muted", "Plots appear with the first report."));
+    if (plots.hidden)
+      return void fill(legend, h("span.muted", "Plots appear with the first report."));
 
     const series = trace.value.at(-1).map((_, i, all) => ({
       name: all.length > 1 ? `${id}[${i}]` : id,
       colour: COLOURS[i % COLOURS.length],
       y: coordinate(trace, i),
     }));
-    fill(legend, series.map(({ name, colour }) => h("span", swatch(colour), name)));
+    fill(
+      legend,
+      series.map(({ name, colour }) => h("span", swatch(colour), name)),
+    );
     const lines = series.flatMap(({ name, colour, y }, i) =>
       i ? line(name, colour, trace.count, y) : markedLine(name, colour, trace, y, events),
     );
@@ -92,7 +112,11 @@ export function estimatesCard({ signal, history, tell }, section) {
     gain.element.hidden = trace.gain.every((g) => g === null);
     await value.draw(lines, { x, y: { log: section === "covariances" }, view: id });
     if (gain.element.hidden) return;
-    await gain.draw(markedLine(id, COLOURS[0], trace, trace.gain, events), { x, y: { log: true }, view: id });
+    await gain.draw(markedLine(id, COLOURS[0], trace, trace.gain, events), {
+      x,
+      y: { log: true },
+      view: id,
+    });
   }
 
   return { element, show, draw };

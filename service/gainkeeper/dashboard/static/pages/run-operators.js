@@ -33,7 +33,11 @@ export function operatorsCard({ signal, history, tell }) {
     { label: "State", key: (o) => -findingsOf(o).length, show: state },
   ]);
   const filter = filterBox("Filter operators", showRows);
-  const logarithmic = h("input", { type: "checkbox", checked: true, onchange: () => draw().catch(tell) });
+  const logarithmic = h("input", {
+    type: "checkbox",
+    checked: true,
+    onchange: () => draw().catch(tell),
+  });
   const legend = h("div.legend");
   const value = figure("Value", "", signal);
   const acceptance = figure("Acceptance", "recent; dashed is the target", signal);
@@ -49,7 +53,10 @@ export function operatorsCard({ signal, history, tell }) {
 
   function tick(id) {
     if (ticked.size === COLOURS.length) ticked.delete(ticked.keys().next().value);
-    ticked.set(id, COLOURS.find((colour) => ![...ticked.values()].includes(colour)));
+    ticked.set(
+      id,
+      COLOURS.find((colour) => ![...ticked.values()].includes(colour)),
+    );
   }
 
   function tickBox(operator) {
@@ -59,7 +66,12 @@ export function operatorsCard({ signal, history, tell }) {
       showRows();
       draw().catch(tell);
     }
-    const box = h("input", { type: "checkbox", checked: ticked.has(id), ariaLabel: `Plot ${id}`, onchange });
+    const box = h("input", {
+      type: "checkbox",
+      checked: ticked.has(id),
+      ariaLabel: `Plot ${id}`,
+      onchange,
+    });
     box.style.accentColor = ticked.get(id) ?? "";
     return h("label.pick", box, operatorName(operator));
   }
@@ -77,7 +89,10 @@ export function operatorsCard({ signal, history, tell }) {
   function show(run, findings) {
     const isFirst = !operators?.length;
     operators = rowsOf(run.operators);
-    findingsById = Map.groupBy(findings.filter((f) => f.section === "operators"), (f) => f.id);
+    findingsById = Map.groupBy(
+      findings.filter((f) => f.section === "operators"),
+      (f) => f.id,
+    );
     for (const id of ticked.keys()) if (!Object.hasOwn(run.operators, id)) ticked.delete(id);
     if (isFirst) {
       const tunedFirst = operators.toSorted((a, b) => (a.value === null) - (b.value === null));
@@ -93,15 +108,25 @@ export function operatorsCard({ signal, history, tell }) {
     const shown = await Promise.all(
       operators
         .filter(({ id }) => ticked.has(id))
-        .map(async (o) => ({ ...o, colour: ticked.get(o.id), ...(await history("operators", o.id)) })),
+        .map(async (o) => ({
+          ...o,
+          colour: ticked.get(o.id),
+          ...(await history("operators", o.id)),
+        })),
     );
     if (turn !== drawing) return;
     plots.hidden = !shown.some((o) => o.proposals > 0);
-    const advice = shown.length ? "Plots appear with the first report." : "Tick an operator to plot it.";
-    fill(legend, plots.hidden ? h("span.muted", advice) : shown.map((o) => h("span", swatch(o.colour), o.id)));
+    const advice = shown.length
+      ? "Plots appear with the first report."
+      : "Tick an operator to plot it.";
+    fill(
+      legend,
+      plots.hidden ? h("span.muted", advice) : shown.map((o) => h("span", swatch(o.colour), o.id)),
+    );
     if (plots.hidden) return;
 
-    const lines = (yOf) => shown.flatMap((o) => markedLine(o.id, o.colour, ahead(o.trace), yOf(o.trace), o.events));
+    const lines = (yOf) =>
+      shown.flatMap((o) => markedLine(o.id, o.colour, ahead(o.trace), yOf(o.trace), o.events));
     const x = { log: logarithmic.checked, title: "proposal" };
     const view = JSON.stringify([x.log, ...ticked.keys()]);
     const values = lines((trace) => coordinate(trace, 0));
@@ -111,8 +136,16 @@ export function operatorsCard({ signal, history, tell }) {
       return level(target, others.length ? undefined : first.colour);
     });
     await value.draw(values, { x, y: { log: allPositive(values) }, view });
-    await acceptance.draw(lines(recentAcceptance), { x, y: { range: [-0.03, 1.03] }, shapes, view });
-    await gain.draw(lines((trace) => trace.gain), { x, y: { log: true }, view });
+    await acceptance.draw(lines(recentAcceptance), {
+      x,
+      y: { range: [-0.03, 1.03] },
+      shapes,
+      view,
+    });
+    await gain.draw(
+      lines((trace) => trace.gain),
+      { x, y: { log: true }, view },
+    );
   }
 
   return { element, show, draw };

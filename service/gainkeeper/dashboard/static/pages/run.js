@@ -2,7 +2,7 @@
 
 import { get, getBlob, poll, runPath } from "../api.js";
 import { card, download, empty, fill, h, heading } from "../dom.js";
-import { failureCard, findingList, located, merged } from "../findings.js";
+import { badges, failureCard, findingList, located, merged } from "../findings.js";
 import { count, dateTime, plural, secondsSince } from "../format.js";
 import { loadLibrary } from "../plots.js";
 import { EVENTS } from "../traces.js";
@@ -31,15 +31,30 @@ export async function runPage(main, signal, name) {
       return { trace: history[section][id], events: history.events };
     },
   };
-  const cards = [operatorsCard(context), ...Object.keys(ESTIMATES).map((s) => estimatesCard(context, s))];
-  const isBare = () => ["operators", ...Object.keys(ESTIMATES)].every((s) => !Object.keys(run[s]).length);
-  const bare = empty("This run is empty", h("p", "Resume it with operators or statistics in its configuration."));
+  const cards = [
+    operatorsCard(context),
+    ...Object.keys(ESTIMATES).map((s) => estimatesCard(context, s)),
+  ];
+  const isBare = () =>
+    ["operators", ...Object.keys(ESTIMATES)].every((s) => !Object.keys(run[s]).length);
+  const bare = empty(
+    "This run is empty",
+    h("p", "Resume it with operators or statistics in its configuration."),
+  );
 
   function show() {
     const findings = located(merged(run.findings, diagnostics?.findings ?? []), run);
     const open = findingsBox.querySelector("details")?.open;
     fill(findingsBox, findings.length > 0 && card("Findings", null, findingList(findings, open)));
-    fill(facts, factsOf(run, diagnostics && findings).map((fact) => h("span", fact)));
+    const onclick = () => findingsBox.scrollIntoView({ behavior: "smooth" });
+    const summary = findings.length
+      ? h("button.quiet", { onclick, title: "Go to the findings" }, badges(findings))
+      : diagnostics && h("span", "no findings");
+    fill(
+      facts,
+      factsOf(run).map((fact) => h("span", fact)),
+      summary,
+    );
     bare.hidden = !isBare();
     for (const part of cards) part.show(run, findings);
   }
@@ -66,39 +81,51 @@ export async function runPage(main, signal, name) {
     if (stale && secondsSince(diagnosedAt) > DIAGNOSE_SECONDS) await diagnose();
   }
 
-  const save = () => getBlob(`${path}/snapshot`, signal).then((blob) => download(`${name}.json`, blob), tell);
+  const save = () =>
+    getBlob(`${path}/snapshot`, signal).then((blob) => download(`${name}.json`, blob), tell);
   fill(
     main,
     heading(name, live, h("button", { onclick: save }, "Download snapshot")),
     facts,
     notice,
-    findingsBox,
     cards.map((part) => part.element),
+    findingsBox,
     bare,
     eventsBox,
   );
   show();
-  await Promise.all([loadLibrary(), draw().then(() => (drawn = run.revision)), diagnose()]).catch(tell);
+  await Promise.all([loadLibrary(), draw().then(() => (drawn = run.revision)), diagnose()]).catch(
+    tell,
+  );
   poll(signal, REFRESH_SECONDS, refresh, tell);
 }
 
-function factsOf({ steps, planned_steps: planned, schedule, ...run }, findings) {
+function factsOf({ steps, planned_steps: planned, schedule, ...run }) {
   const delay = schedule.auto_optimize_delay - run.delay_count;
   return [
-    planned ? `${count(steps)} of ${plural(planned, "proposal")}` : steps > 0 && plural(steps, "proposal"),
+    planned
+      ? `${count(steps)} of ${plural(planned, "proposal")}`
+      : steps > 0 && plural(steps, "proposal"),
     plural(Object.keys(run.chains).length, "open chain"),
     `revision ${count(run.revision)}`,
     !schedule.auto_optimize && "tuning is off",
     schedule.auto_optimize && delay > 0 && `tuning starts in ${plural(delay, "proposal")}`,
     schedule.tune_until !== null && `tuning ends at ${count(schedule.tune_until)}`,
-    findings?.length === 0 && "no findings",
   ].filter(Boolean);
 }
 
 function showEvents(box, events) {
-  const items = events.toReversed().map(({ kind, time, message }) =>
-    h("li", h("span.sign", EVENTS[kind]?.sign), h("b", kind), h("time.muted", dateTime(time)), h("span", message)),
-  );
+  const items = events
+    .toReversed()
+    .map(({ kind, time, message }) =>
+      h(
+        "li",
+        h("span.sign", EVENTS[kind]?.sign),
+        h("b", kind),
+        h("time.muted", dateTime(time)),
+        h("span", message),
+      ),
+    );
   const list = box.querySelector("ul");
   if (list) fill(list, items);
   else fill(box, card("Events", null, h("ul.events", items)));

@@ -21,7 +21,10 @@ export async function runsPage(main, signal) {
     },
     { label: "Findings", show: (run) => glances.of(run) },
     column("Proposals", (run) => run.steps, count),
-    { ...column("Of planned", (run) => run.planned_steps && run.steps / run.planned_steps), show: progress },
+    {
+      ...column("Of planned", (run) => run.planned_steps && run.steps / run.planned_steps),
+      show: progress,
+    },
     column("Reports", (run) => run.reports, count),
     { ...column("Updated", (run) => Date.parse(run.updated_at)), show: updated },
   ]);
@@ -66,7 +69,12 @@ export async function runsPage(main, signal) {
 
 function progress({ steps, planned_steps: planned }) {
   if (!planned) return NONE;
-  return h("span.with-meter", { title: `of ${count(planned)}` }, `${Math.floor((100 * steps) / planned)}%`, meter(steps / planned));
+  return h(
+    "span.with-meter",
+    { title: `of ${count(planned)}` },
+    `${Math.floor((100 * steps) / planned)}%`,
+    meter(steps / planned),
+  );
 }
 
 function updated({ updated_at: time, reports }) {
@@ -117,7 +125,9 @@ class Glances {
   async #examine(glance) {
     const path = runPath(glance.name);
     try {
-      const answers = await Promise.all([path, `${path}/diagnostics`].map((p) => get(p, this.signal)));
+      const answers = await Promise.all(
+        [path, `${path}/diagnostics`].map((p) => get(p, this.signal)),
+      );
       const findings = merged(...answers.map((answer) => answer.findings));
       fill(glance.cell, findings.length ? badges(findings) : badge("fine", "none"));
     } catch (failure) {
