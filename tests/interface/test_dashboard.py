@@ -145,7 +145,8 @@ def test_the_explorer_compares_gains_and_keeps_them_in_the_address(browser, serv
         _, stuck, *tuned = plotted(page, "Simulated value")
         assert stuck["y"][0] == pytest.approx(1000) and stuck["y"][-1] > 10
         assert [line["y"][-1] for line in tuned] == pytest.approx([1, 1], rel=0.2)
-        harmonic = plotted(page, "Gain")[0]
+        harmonic, _, auto = plotted(page, "Gain")
+        assert 0 < auto["y"][-1] < auto["y"][0]
         assert harmonic["y"] == pytest.approx([1 / (k + 1) for k in harmonic["x"]])
         first = page.locator(".contenders > .card").first
         expect(first).to_contain_text(f"{sum(1 / k for k in range(2, 20_002)):.4g}")
@@ -175,7 +176,11 @@ def test_files_are_checked(browser, service):
         expect(page.get_by_role("alert")).to_contain_text("trailing comma")
 
         dropped = page.evaluate_handle(
-            "xml => { const d = new DataTransfer(); d.items.add(new File([xml], 'a.xml')); return d }",
+            """xml => {
+                const transfer = new DataTransfer();
+                transfer.items.add(new File([xml], "a.xml"));
+                return transfer;
+            }""",
             XML,
         )
         page.dispatch_event(".drop", "drop", {"dataTransfer": dropped})

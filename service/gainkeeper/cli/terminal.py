@@ -74,7 +74,7 @@ def print_json(data: object) -> None:
 def print_findings(
     findings: Iterable[Finding], view: RunView | None = None, *, stderr: bool = False
 ) -> None:
-    ids = {section: list(getattr(view, section)) for section in SECTIONS} if view else {}
+    ids: dict[str, list[str]] = {s: list(getattr(view, s)) for s in SECTIONS} if view else {}
     output = console(stderr=stderr)
     for finding in sorted(findings, key=lambda f: list(_COLOURS).index(f.severity)):
         output.print(
