@@ -38,6 +38,6 @@ TAGS = {
     "Runs": "Keep a sampler's tuning state: open, report, inspect, save and resume.",
     "Regressions": "Choose the order of a linear model. A run estimates its coefficients.",
     "BEAST": "Check a BEAST analysis, and move tuning to and from its state files.",
-    "Cleanup": "Close a chain, or delete a run.",
+    "Cleanup": "Remove a run that is no longer needed.",
     "Service": "Watch the service itself.",
 }

@@ -66,10 +66,10 @@ def build_document(app: FastAPI) -> dict[str, Any]:
             routes=app.routes,
         )
         for path, operations in document["paths"].items():
-            for method, operation in operations.items():
+            for operation in operations.values():
                 _complete(operation, path)
-                if method == "delete":  # Last, or it would undo the examples that follow it.
-                    operation["tags"] = ["Cleanup"]
+        # Beside the other methods of its path, it would undo the examples that follow it.
+        document["paths"]["/v1/runs/{name}"]["delete"]["tags"] = ["Cleanup"]
         _, schemas = models_json_schema(
             [(model, "validation") for model in _MODELS.values()],
             ref_template=_REFERENCE,
