@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.tables import heading, row
 from gainkeeper import Client
 from gainkeeper.regression.order import compare_orders
 from gainkeeper.schemas.orders import OrderRequest
@@ -20,16 +21,6 @@ SEEDS = range(1000, 1200)
 COUNTS = [500, 1000, 2000, 5000]
 AUTOREGRESSIONS = ([0.9], [1.3, -0.6], [0.5, -0.3, 0.3], simulated.AR4.tolist())
 DIMENSION, ROWS, REPEATS = 10, 100_000, 5
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(title, *columns):
-    print(f"\n{title}\n")
-    row(*columns)
-    row(*["---"] * len(columns))
 
 
 def accuracy():
