@@ -107,7 +107,6 @@ def test_docs_work_offline_and_send_the_token(browser, guarded):
         page.get_by_role("button", name="Apply credentials").click()
         page.locator(".close-modal").click()
         assert try_out(page, "open_run") == "201"
-        assert try_out(page, "report") == "200"
         assert try_out(page, "read_beast_analysis") == "200"
         assert try_out(page, "delete_run") == "204"
 

@@ -29,7 +29,7 @@ function factor(log10) {
 
 export function reach(span) {
   if (!span) return NONE;
-  return `×${factor(span.log10_up)} up, ÷${factor(span.log10_down)} down`;
+  return `÷${factor(span.log10_down)} to ×${factor(span.log10_up)}`;
 }
 
 export const gainName = (gain) =>

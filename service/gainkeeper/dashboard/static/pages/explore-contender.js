@@ -14,7 +14,7 @@ const KINDS = {
     about: "Winds its clock back while the errors keep one sign.",
   },
   dual_averaging: { label: "Dual averaging", fields: { gamma: 0.05, kappa: 0.75, t0: 10 } },
-  written: { label: "Piecewise, or any JSON" },
+  written: { label: "Any, as JSON" },
 };
 const PIECEWISE = {
   kind: "piecewise",
@@ -33,7 +33,7 @@ function editor(kind, gain) {
   const { fields, about } = KINDS[kind];
   if (!fields) {
     const value = JSON.stringify(gain ?? PIECEWISE);
-    const text = h("textarea", { value, rows: 5, spellcheck: false, ariaLabel: "Gain as JSON" });
+    const text = h("textarea", { value, rows: 6, spellcheck: false, ariaLabel: "Gain as JSON" });
     return { controls: field("Gain", text), read: () => JSON.parse(text.value) };
   }
   const inputs = Object.entries(fields).map(([name, usual]) =>

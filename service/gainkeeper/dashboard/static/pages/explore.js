@@ -118,11 +118,11 @@ export async function explorePage(main, signal, query) {
 
   async function simulate(sound, settings, until) {
     const gains = Object.fromEntries(sound.map(({ gain }, index) => [index, gain]));
+    const { results } = await post("simulations", until, { ...settings, gains });
     fill(
       legend,
       sound.map(({ entry, gain }) => h("span", swatch(entry.colour), labelOf(gain))),
     );
-    const { results } = await post("simulations", until, { ...settings, gains });
     const [gainLines, paths] = [[], []];
     sound.forEach(({ entry, gain, analysis, schedule }, index) => {
       entry.show(analysis, results[index]);
