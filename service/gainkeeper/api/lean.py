@@ -23,7 +23,12 @@ class LeanRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         if list(signature(self.endpoint).parameters) != ["request", "name"]:
             return super().get_route_handler()
-        return lambda request: self.endpoint(request, _checked(request.path_params["name"]))
+
+        async def handle(request: Request) -> Response:
+            response: Response = await self.endpoint(request, _checked(request.path_params["name"]))
+            return response
+
+        return handle
 
 
 @lru_cache(maxsize=4096)
