@@ -117,7 +117,7 @@ class Keeper:
         return await self._from_past(partial(history, most_points=most_points), past)
 
     async def diagnostics(self, name: str) -> bytes:
-        past = await self.store.past(name)
+        past = await self.store.past(name, late=True)
         return await self.workers.run(_encoded, diagnose, past)
 
     async def _from_past(self, function: Callable[[Past], Answer], past: Past) -> bytes:

@@ -110,7 +110,15 @@ def read_page(connection: Connection, after: str | None, limit: int) -> RunPage:
     return RunPage(runs=found[:limit], next=found[limit - 1].name if len(found) > limit else None)
 
 
-def read_past(connection: Connection, run: Run, section: Section | None, key: str | None) -> Past:
+def read_past(
+    connection: Connection,
+    run: Run,
+    section: Section | None,
+    key: str | None,
+    *,
+    late: bool = False,
+) -> Past:
+    """With `late`, all but the last 60% of each operator's trace is read only sparsely."""
     events = [
         Event(**_pick(row, ("kind", "revision", "message")), time=_moment(row["time"]))
         for row in _rows(connection, tables.events, run.name, "revision")
@@ -123,6 +131,12 @@ def read_past(connection: Connection, run: Run, section: Section | None, key: st
     statement = statement.where(points.c.section.in_({part[0] for part in wanted}))
     if key is not None:
         statement = statement.filter_by(id=key)
+    if late:
+        operators = tables.operators.c
+        its_own = (operators.run == run.name) & (operators.id == points.c.id)
+        proposals = select(operators.proposals).where(its_own).scalar_subquery()
+        is_early = (points.c.section == "operators") & (5 * points.c.at < 2 * proposals)
+        statement = statement.where(~is_early | (points.c.slot % 32 == 0))
     for part_section, part_id, revision, *point in connection.execute(statement):
         past.points[part_section, part_id].append((revision, Point(*point)))
     return past

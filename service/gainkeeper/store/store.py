@@ -40,10 +40,17 @@ class Store:
     async def read(self, name: str) -> Run | None:
         return await self._query(lambda connection: self._load(connection, name))
 
-    async def past(self, name: str, section: Section | None = None, key: str | None = None) -> Past:
+    async def past(
+        self,
+        name: str,
+        section: Section | None = None,
+        key: str | None = None,
+        *,
+        late: bool = False,
+    ) -> Past:
         def query(connection: Connection) -> Past:
             run = require_run(self._load(connection, name), name)
-            return loading.read_past(connection, run, section, key)
+            return loading.read_past(connection, run, section, key, late=late)
 
         return await self._query(query)
 
