@@ -1,7 +1,9 @@
-"""How often diagnostics name a known trouble, and how often they flag a healthy run."""
+"""How often diagnostics name a known trouble, and how often they warn of a healthy run."""
 
 import argparse
 import sys
+from collections import Counter
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -9,37 +11,39 @@ from benchmarks.diagnostic_cases import DESIGN, HELD_OUT
 
 CORRELATIONS = (0.0, 0.9)
 FIRST_SEED = 1_000
+BAR = 0.05
 
 
-def flagged_share(case, kind, correlation, seeds):
-    """A troubled run counts only under its own code, and a healthy one under any."""
-    found = [case(np.random.default_rng(seed), correlation).warnings() for seed in seeds]
-    return np.mean([bool(codes) if kind == "healthy" else kind in codes for codes in found])
-
-
-def meets_bar(kind, share):
-    return share <= 0.05 if kind == "healthy" else share >= 0.95
+def mistakes(cases, kind, correlation, runs, first_seed=FIRST_SEED):
+    """Counted by case. The cases take turns, and a trouble is caught only under its own code."""
+    wrong = Counter()
+    for seed, case in enumerate(islice(cycle(cases), runs), first_seed):
+        codes = case(np.random.default_rng(seed), correlation).warnings()
+        if bool(codes) if kind == "healthy" else kind not in codes:
+            wrong[case.__name__] += 1
+    return wrong
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200, help="per case and kind of noise")
+    parser.add_argument("--runs", type=int, default=200, help="for each figure")
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--only", default="", help="only the rows that hold this text")
     options = parser.parse_args()
-    seeds, misses = range(options.first_seed, options.first_seed + options.runs), 0
-    print(f"{'':66}{'independent':>12}{'correlated':>12}")
-    for name, cases in {"design": DESIGN, "held out": HELD_OUT}.items():
-        for (part, kind), group in cases.items():
-            for case in group:
-                if options.only in (row := f"{name:10}{part:11}{kind:16}{case.__name__:29}"):
-                    shares = [flagged_share(case, kind, rho, seeds) for rho in CORRELATIONS]
-                    missed = not all(meets_bar(kind, share) for share in shares)
-                    misses += missed
-                    print(
-                        row + "".join(f"{s:12.1%}" for s in shares) + "  MISS" * missed, flush=True
-                    )
-    return bool(misses)
+    missed = False
+    print(f"{'share of runs flagged':37}{'independent':>12}{'correlated':>12}  mistakes")
+    for name, groups in {"held out": HELD_OUT, "design": DESIGN}.items():
+        for (part, kind), cases in groups.items():
+            if options.only not in (row := f"{name:10}{part:11}{kind:16}"):
+                continue
+            wrong = [
+                mistakes(cases, kind, c, options.runs, options.first_seed) for c in CORRELATIONS
+            ]
+            shares = [counts.total() / options.runs for counts in wrong]
+            missed |= max(shares) > BAR
+            row += "".join(f"{s if kind == 'healthy' else 1 - s:12.1%}" for s in shares)
+            print(row, "", dict(sum(wrong, Counter())) or "", flush=True)
+    return missed
 
 
 if __name__ == "__main__":

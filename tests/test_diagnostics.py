@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.diagnostic_cases import DESIGN, HELD_OUT, constant, phases, power
-from benchmarks.diagnostics import CORRELATIONS, FIRST_SEED, flagged_share, meets_bar
+from benchmarks.diagnostics import BAR, CORRELATIONS, mistakes
 from tests.support.api import codes, places
 from tests.support.histories import Recording, best_step, noise, smooth, streaky, tune
 
@@ -33,11 +33,9 @@ def message(found, code):
 @pytest.mark.parametrize("cases", [DESIGN, HELD_OUT], ids=["design", "held out"])
 @pytest.mark.parametrize(("part", "kind"), DESIGN)
 def test_seeded_runs_meet_the_bars(cases, part, kind):
-    group = cases[part, kind]
-    runs = 10 if part == "statistic" and cases is DESIGN else 3
-    seeds = range(FIRST_SEED, FIRST_SEED + runs)
-    shares = [flagged_share(case, kind, rho, seeds) for case in group for rho in CORRELATIONS]
-    assert meets_bar(kind, np.mean(shares)), shares
+    runs = 20 if part == "statistic" else 10
+    wrong = [mistakes(cases[part, kind], kind, correlation, runs) for correlation in CORRELATIONS]
+    assert np.mean([counts.total() / runs for counts in wrong]) <= BAR, wrong
 
 
 def test_a_stream_at_three_percent_is_off_a_target_of_forty(api):
