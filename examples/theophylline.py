@@ -159,10 +159,11 @@ def read_subjects(path):
     subjects = {}
     for number, row in rows[1:]:
         cells = dict(zip(header, row, strict=False))
-        if not cells.get("Id") or any(row[len(header) :]):
-            raise ValueError(f"row {number} must have an Id, and no more cells than the header")
-        numbers = [read_number(cells.get(column, ""), column, number) for column in COLUMNS[1:]]
-        subjects.setdefault(cells["Id"], []).append(numbers)
+        if any(row[len(header) :]):
+            raise ValueError(f"row {number} has more cells than the header")
+        # An Id must be a number too, so that a row of totals is not taken for a subject.
+        subject, *sample = (read_number(cells.get(name, ""), name, number) for name in COLUMNS)
+        subjects.setdefault(subject, []).append(sample)
     if len(subjects) < 2:
         raise ValueError(f"a population needs at least 2 subjects, not {len(subjects)}")
     return list(subjects.values())
@@ -174,7 +175,7 @@ def read_number(text, column, row):
     except ValueError:
         number = nan
     if not isfinite(number) or number < 0:
-        raise ValueError(f"{column} in row {row} is {text!r}. Give a number from 0 up, like 2.84")
+        raise ValueError(f"{column} in row {row} is {text!r}. Write a plain number, 0 or more")
     return number
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.diagnostic_cases import DESIGN, HELD_OUT, constant, phases, power
 from benchmarks.diagnostics import BAR, CORRELATIONS, mistakes
-from tests.support.api import codes, places
+from tests.support.api import Api, codes, places
 from tests.support.histories import Recording, best_step, noise, smooth, streaky, tune
 
 
@@ -219,3 +219,16 @@ def test_operators_at_any_extreme_give_finite_findings(gain, start, target, repo
         recording.report(operators={"walk": {"proposals": count, "accepted": int(count * share)}})
         for finding in recording.findings():
             assert " nan" not in finding.message and " inf" not in finding.message
+
+
+def test_stored_history_gives_the_findings_of_the_whole_trace(restartable):
+    config = walk() | {"schedule": {"auto_optimize_delay": 200}}
+    recording, report = Recording(config), {"walk": {"proposals": 100, "accepted": 3}}
+    with Api(restartable.url) as api:
+        run = api.create(config)
+        feed(api, run, accepted=3, reports=30)
+        found = findings(api, run)
+    for _ in range(30):
+        recording.report(operators=report)
+    assert codes(found) == ["off_target", "stuck", "still_drifting"]
+    assert codes(found) == [finding.code for finding in recording.findings()]

@@ -83,7 +83,8 @@ def test_a_save_from_another_seed_is_not_resumed(unbroken, service):
     [
         (HEADER.replace(",", ";"), "separated by commas"),
         (f"{HEADER}1,320,0.25,NA\n", "Concentration in row 2 is 'NA'"),
-        (f"{HEADER}1,320,0,25,2,84\n", "row 2 must have an Id, and no more cells"),
+        (f"{HEADER}1,320,0,25,2,84\n", "row 2 has more cells than the header"),
+        (f"{HEADER}1,320,1,9\n2,320,1,7\nTotal,640,2,16\n", "Id in row 4 is 'Total'"),
     ],
 )
 def test_unreadable_data_is_refused_with_its_cause(service, tmp_path, text, cause):
