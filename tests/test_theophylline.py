@@ -63,9 +63,11 @@ def test_a_fit_killed_in_every_phase_ends_on_the_same_bits(unbroken, service, ap
 
     for moment in (2, 105, 305):
         process = start(service, tmp_path, name)
-        wait_until(lambda moment=moment: iterations() >= moment)
-        process.kill()
-        finish(process, -signal.SIGKILL)
+        try:
+            wait_until(lambda moment=moment: iterations() >= moment)
+        finally:
+            process.kill()
+            finish(process, -signal.SIGKILL)
     output, errors = finish(start(service, tmp_path, name))
     assert errors.startswith("Resuming after iteration 3")
     assert output == unbroken[2]
