@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from gainkeeper.regression import estimate
 from gainkeeper.schemas.findings import RefusalError
 from gainkeeper.schemas.regressions import RegressionState
+from gainkeeper.thinning import marks
 from tests.support import regressions as simulated
 from tests.support.api import Api, codes, new_run_path, places
 from tests.support.needs import reference_json
@@ -56,7 +57,7 @@ def test_a_column_of_ones_gives_the_running_mean(api):
     run = api.create(config("stochastic_gradient", 1))
     send(api, run, np.ones((300, 1)), y)
     trace = api.ok("GET", f"{run}/history")["regressions"]["r"]
-    assert trace["count"] == [*range(128), *range(128, 256, 2), *range(256, 301, 4)]
+    assert trace["count"] == sorted({0, *marks(0, 300), 300})
     counts = np.array(trace["count"][1:])
     assert np.ravel(trace["value"][1:]) == pytest.approx(np.cumsum(y)[counts - 1] / counts)
     assert trace["gain"][1:] == pytest.approx(1 / (counts + 1))
