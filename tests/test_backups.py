@@ -95,6 +95,15 @@ def test_nothing_is_overwritten_unasked(api, sqlite_url, tmp_path):
     assert file.read_bytes() == saved
 
 
+def test_a_live_database_restores_with_its_latest_reports(api, service, tmp_path):
+    run = api.create(trials.MIXED_RUN)
+    api.report(run, **REPORT)
+    live, copy = service.folder / "gainkeeper.db", tmp_path / "copy.db"
+    succeeds(f"sqlite:///{copy}", "restore", live, "--run", name_of(run))
+    with closing(sqlite3.connect(copy)) as connection:
+        assert connection.execute("SELECT steps FROM runs").fetchall() == [(30,)]
+
+
 def test_a_mistyped_source_gives_no_empty_backup(new_database, tmp_path):
     assert "no Gainkeeper database" in fails(new_database(), "backup", tmp_path / "backup.db")
     assert not list(tmp_path.iterdir())

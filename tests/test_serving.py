@@ -70,6 +70,21 @@ def test_sigterm_finishes_requests_in_progress_and_leaves_no_process(tmp_path):
     ]
 
 
+def test_a_request_that_outlasts_the_drain_is_told_to_retry(tmp_path):
+    simulation = {"gains": {"auto": {"kind": "auto"}}, "proposals": 10**7, "repeats": 2}
+    with (
+        Service(tmp_path, drain_seconds="0") as service,
+        Api(service.url) as api,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        refused = thread.submit(api.refused, 503, "POST", "/v1/simulations", simulation)
+        wait_until(lambda: metric(api, "gainkeeper_worker_jobs"))
+        service.process.send_signal(signal.SIGTERM)
+        assert codes(refused.result()) == ["stopping"]
+        assert service.process.wait(30) == 0
+    assert service.logged()[-1]["message"] == "Stopped"
+
+
 def is_alive(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE

@@ -73,7 +73,8 @@ def requests():
     yield _config("operators", "2000", operators=_named(2001))
     yield _config("operators, far past", "2000", operators=_named(190_000))
     yield _config("statistics", "1000", statistics=_named(1001, gain=POWER))
-    yield _config("dimension", "500", covariances=_named(1, dimension=501))
+    yield _config("dimension", "500", regressions=_named(1, dimension=501, method="rls"))
+    yield _config("dense dimension", "316", covariances=_named(1, dimension=317))
     yield _config("stored numbers", "400000", covariances=_named(1000, dimension=300))
     reported = {"operators": {index: {} for index in range(190_000)}}
     yield Oversized("reported operators", "2000", f"{RUN}/reports", reported)

@@ -4,6 +4,7 @@ It lies on the path of every report, so it is plain ASGI and builds no request o
 """
 
 import logging
+from asyncio import CancelledError
 from collections.abc import Awaitable
 from functools import cache
 from http import HTTPMethod
@@ -48,6 +49,10 @@ class Front:
             await self._serve(scope, receive, noting_status)
         except RefusalError as refusal:
             await refuse(scope, refusal)(scope, receive, noting_status)
+        except CancelledError:  # The drain has run out of time.
+            message = "The service is stopping. Send the same request again shortly."
+            stopping = RefusalError(503, error("stopping", "", message))
+            await refuse(scope, stopping)(scope, receive, noting_status)
         finally:
             _record(scope, status, perf_counter() - started)
 

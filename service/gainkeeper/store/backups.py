@@ -1,6 +1,7 @@
 """Backups. One is a SQLite database whatever its source, so it also moves runs between the two."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
@@ -31,15 +32,18 @@ def back_up(source: Address, path: Path) -> int:
     )
     if source.file and not source.file.exists():
         raise nothing
-    with _opened(source) as database, database.reading() as reading:
-        revision = schema_revision(reading, source)
-        if revision is None:
-            raise nothing
-        names = _run_names(reading)
-        with _appearing_whole(path) as draft, _opened(Address.of_file(draft)) as backup:
-            migrate(backup, revision)
-            with backup.writing() as writing:
-                _copy_rows(reading, writing)
+    with TemporaryDirectory() as folder:  # `path` may be on a network disk, where SQLite fails.
+        draft = Path(folder, "backup.db")
+        with _opened(source) as database, database.reading() as reading:
+            revision = schema_revision(reading, source)
+            if revision is None:
+                raise nothing
+            names = _run_names(reading)
+            with _opened(Address.of_file(draft)) as backup:
+                migrate(backup, revision)
+                with backup.writing() as writing:
+                    _copy_rows(reading, writing)
+        _publish(draft, path)
     return len(names)
 
 
@@ -84,7 +88,7 @@ def _copy_rows(reading: Connection, writing: Connection) -> None:
         if table.name != "alembic_version":
             rows = reading.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
             for batch in rows.mappings().partitions():
-                writing.execute(table.insert(), batch)
+                writing.execute(table.insert(), list(map(dict, batch)))
 
 
 @contextmanager
@@ -97,33 +101,38 @@ def _opened(address: Address) -> Iterator[Database]:
         database.engine.dispose()
 
 
-@contextmanager
-def _appearing_whole(path: Path) -> Iterator[Path]:
-    """A private draft, which takes the name only once it is complete and on disk."""
-    with TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.touch(mode=0o600)
-        yield draft
-        # Out of WAL mode all of it is in the one file, which opens on a read-only disk too.
-        with closing(sqlite3.connect(draft)) as connection:
-            try:
-                connection.execute("PRAGMA journal_mode=DELETE")
-            except sqlite3.Error as failure:
-                raise SetupError(f"Cannot write {path}: {failure}. Make room.") from None
-        draft.rename(path)
-    directory = os.open(path.parent, os.O_RDONLY)
-    os.fsync(directory)
-    os.close(directory)
+def _publish(draft: Path, path: Path) -> None:
+    """The copy is private, and takes its name only once it is whole and on disk."""
+    # Out of WAL mode all of it is in the one file.
+    with closing(sqlite3.connect(draft)) as connection:
+        connection.execute("PRAGMA journal_mode=DELETE")
+    with TemporaryDirectory(prefix=".gainkeeper-", dir=path.parent) as folder:
+        copy = Path(shutil.copyfile(draft, Path(folder, path.name)))
+        copy.chmod(0o600)
+        _sync(copy)
+        copy.rename(path)
+    _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager
 def _upgraded_copy(path: Path) -> Iterator[Database]:
     """The backup at this release's schema. The file itself is only read."""
     remedy = "Name a whole file that `gainkeeper backup` wrote."
+    # Only a service's own database, with its write-ahead log, needs locks to be read.
+    access = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    uri = f"{path.resolve().as_uri()}?{access}"
     with TemporaryDirectory() as folder:
         copy = Path(folder, path.name)
         try:
-            with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as backup:
+            with closing(sqlite3.connect(uri, uri=True)) as backup:
                 backup.execute("VACUUM INTO ?", [str(copy)])
         except sqlite3.Error as failure:
             raise SetupError(f"Cannot read {path}: {failure}. {remedy}") from None
