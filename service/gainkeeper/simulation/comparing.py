@@ -145,7 +145,7 @@ def _check_work(request: SimulationRequest) -> Iterator[Finding]:
 
 
 def _reports(gain: AnyGain, request: SimulationRequest) -> float:
-    """An estimate from above. Rounding down can halve a lease."""
+    """A generous estimate: rounding down can halve a lease."""
     proposals = request.proposals * request.chains
     if isinstance(gain, Schedule):
         total = total_gain(gain, 0, proposals)
