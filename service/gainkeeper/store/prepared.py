@@ -16,7 +16,7 @@ Row = Mapping[str, Any]
 
 def execute(
     connection: Connection, statement: ClauseElement, rows: Sequence[Row]
-) -> CursorResult[Any]:
+) -> CursorResult[*tuple[Any, ...]]:
     """Run the statement once per row. All rows have the same keys, and give every parameter."""
     text, bind = _prepare(statement, tuple(rows[0]), connection.dialect)
     return connection.exec_driver_sql(text, [bind(row) for row in rows])
