@@ -175,3 +175,13 @@ def test_a_broken_snapshot_is_refused_and_nothing_is_stored(api, field, value):
     findings = api.refused(422, "PUT", f"{run}/snapshot", snapshot)
     assert f"operators.slide.{field}" in [finding["path"] for finding in findings]
     api.refused(404, "GET", run)
+
+
+def test_an_imported_count_cannot_be_taken_past_the_limit(api):
+    snapshot, run = api.snapshot(started(api)), new_run_path()
+    snapshot["operators"]["slide"]["proposals"] = 2**53 - 1
+    api.ok("PUT", f"{run}/snapshot", snapshot)
+    replay = {"operator": ["slide"], "accepted": [True], "log_alpha": [0]}
+    report = {"operators": {"slide": {"proposals": 2**53 - 1, "accepted": 0}}}
+    assert codes(api.refused(422, "POST", f"{run}/replays", replay)) == ["limit_exceeded"]
+    assert codes(api.refused(422, "POST", f"{run}/reports", report)) == ["limit_exceeded"]

@@ -72,9 +72,6 @@ def _tune(
                 "Send the value that the proposals used, or leave it out."
             )
             raise invalid("invalid_value", f"operators.{key}.value", message)
-        if before.proposals + batch.proposals > limits.COUNT:
-            message = f"{batch.proposals} more would pass 2^53 − 1. Count since the last report."
-            raise invalid("limit_exceeded", f"operators.{key}.proposals", message)
         used = handed.get(key) if batch.value is None else batch.value
         after = operators[key] = tuning.take_report(before, batch, used, circumstances)
         if slot(after.proposals) > slot(before.proposals):

@@ -17,6 +17,9 @@ def put_snapshot(name: str, body: bytes, expected_revision: int | None, run: Run
     state = parse(Snapshot, body)
     require_storable(state)
     refuse_errors(check_snapshot(state))
+    # `steps` may be left out. As no operator's count is larger, its limit then holds for all.
+    counts = [operator.proposals for operator in state.operators.values()]
+    state = state.replace(steps=max([state.steps, *counts]))
     if run is None and expected_revision is None:
         imported = Run(name, 1, state)
         answer, points = views.view(imported).encode(), views.present_points(imported)
