@@ -45,7 +45,7 @@ def measure(analysis, service):
     seconds = time.perf_counter() - start
     heights, likelihoods = (np.array(analysis.logged(c)) for c in ("tree.height", "likelihood"))
     heights, likelihoods = (s[int(BURN_IN * len(s)) :] for s in (heights, likelihoods))
-    calls = re.search(r"in (\d+) calls, which took ([\d.]+) seconds", printed)
+    calls = re.search(r"in (\d+) calls, and BEAST waited ([\d.]+) seconds", printed)
     return {
         "slide": analysis.tuning()["slide"]["p"],
         "height": heights.mean(),
@@ -55,7 +55,7 @@ def measure(analysis, service):
         "seconds": seconds,
         "processor": processor_seconds(service) - before,
         "calls": int(calls[1]) if calls else 0,
-        "in_calls": float(calls[2]) if calls else 0.0,
+        "waited": float(calls[2]) if calls else 0.0,
     }
 
 
@@ -63,7 +63,7 @@ def row(clock, tuner, m):
     return (
         f"| {clock:g} | {tuner} | {m['slide']:.4g} | {m['height']:.5g} ± {m['error']:.2g} "
         f"| {m['height_ess']:.0f} | {m['likelihood_ess']:.0f} | {m['seconds']:.1f} "
-        f"| {m['calls']} | {m['in_calls']:.2f} "
+        f"| {m['calls']} | {m['waited']:.2f} "
         f"| {m['processor'][0]:.1f} | {m['processor'][1]:.2f} |"
     )
 
@@ -71,16 +71,16 @@ def row(clock, tuner, m):
 def verdicts(clock, stock, served):
     miss = served["slide"] / RIGHT_SIZES[clock] - 1
     errors = (served["height"] - stock["height"]) / np.hypot(served["error"], stock["error"])
-    added = served["in_calls"] / (served["seconds"] - served["in_calls"])
+    added = served["waited"] / (served["seconds"] - served["waited"])
     yield abs(miss) < 0.1, f"the slide ends {miss:+.1%} from {RIGHT_SIZES[clock]:g} (goal: 10%)"
     yield abs(errors) < 3, f"the heights differ by {errors:+.1f} standard errors (goal: 3)"
-    yield added < 0.03, f"calls add {added:.1%} to the wall time (goal: 3%)"
+    yield added < 0.03, f"waiting for the service adds {added:.1%} to the wall time (goal: 3%)"
 
 
 def main(steps=STEPS):
     print(
         "| Clock | Tuned by | Slide | Tree height | Its ESS | Likelihood ESS | Wall, s "
-        "| Calls | In calls, s | BEAST's CPU, s | Service's CPU, s |\n" + "|---" * 11 + "|"
+        "| Calls | Waited, s | BEAST's CPU, s | Service's CPU, s |\n" + "|---" * 11 + "|"
     )
     results = []
     with tempfile.TemporaryDirectory() as scratch, Service(Path(scratch, "service")) as service:

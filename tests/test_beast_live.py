@@ -45,7 +45,7 @@ def test_the_service_tunes_beast_and_a_resume_rewinds_the_run(api, anolis):
     saved = beast.folder / "anolis.xml.state.gainkeeper.json"
     with beast.start() as process:
         try:
-            wait_until(lambda: saved.exists() or process.poll() is not None, seconds=240)
+            wait_until(lambda: saved.exists() or process.poll() is not None, seconds=120)
             assert saved.exists(), process.stdout.read()
             reports = json.loads(saved.read_text())["snapshot"]["reports"]
             wait_until(lambda: api.snapshot(run)["reports"] > reports + 1)

@@ -24,6 +24,7 @@ final class Lease {
         inputs = operator.getInputs();
         seenProposals = proposals();
         seenFailures = failures();
+        markReported();
     }
 
     /** The service knows BEAST's own classes, and needs an id to tell operators apart. */
@@ -69,7 +70,7 @@ final class Lease {
         return pending() >= reportAfter;
     }
 
-    int pending() {
+    private int pending() {
         return proposals() - reportedProposals;
     }
 
@@ -83,9 +84,13 @@ final class Lease {
         return report;
     }
 
-    void renew(JSONObject answer) throws JSONException {
+    void markReported() {
         reportedProposals = proposals();
         reportedAccepted = operator.get_m_nNrAccepted();
+    }
+
+    /** Proposals made while the answer was on its way still count, but say nothing of its value. */
+    void renew(JSONObject answer) throws JSONException {
         observations = 0;
         acceptanceSum = 0;
         operator.setCoercableParameterValue(answer.getDouble("value"));

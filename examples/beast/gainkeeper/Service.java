@@ -11,6 +11,11 @@ import java.net.URI;
 import java.net.URLEncoder;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.locks.LockSupport;
 
 /** Calls about one run. HttpURLConnection starts far faster than java.net.http does. */
@@ -30,17 +35,37 @@ final class Service {
     private final String runUrl;
     private final String token = System.getenv("GAINKEEPER_TOKEN");
     private boolean hasAnswered;
+    private final ExecutorService caller = Executors.newSingleThreadExecutor(task -> {
+        Thread thread = new Thread(task, "gainkeeper");
+        thread.setDaemon(true);
+        return thread;
+    });
     int calls;
-    long nanoseconds;
+    long nanosecondsWaited;
 
     Service(String url, String run) {
         String name = URLEncoder.encode(run, UTF_8).replace("+", "%20");
         runUrl = url.replaceAll("/+$", "") + "/v1/runs/" + name;
     }
 
+    /** Tasks run one at a time, in order, beside the chain. */
+    <T> Future<T> start(Callable<T> task) {
+        return caller.submit(task);
+    }
+
+    <T> T await(Future<T> task) {
+        long start = System.nanoTime();
+        try {
+            return task.get();
+        } catch (ExecutionException | InterruptedException cause) {
+            throw new IllegalStateException(cause.getMessage(), cause);
+        } finally {
+            nanosecondsWaited += System.nanoTime() - start;
+        }
+    }
+
     /** Outlasts a restart of the service. A report's sequence number makes its repeat safe. */
     Answer call(String method, String path, Object body) {
-        long start = System.nanoTime();
         Instant deadline = Instant.now().plus(hasAnswered ? PATIENCE : Duration.ZERO);
         for (boolean first = true; ; first = false) {
             String failure;
@@ -49,7 +74,6 @@ final class Service {
                 if (answer.status() < 500) {
                     hasAnswered = true;
                     calls++;
-                    nanoseconds += System.nanoTime() - start;
                     return answer;
                 }
                 failure = answer.body();

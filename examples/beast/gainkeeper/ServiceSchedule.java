@@ -17,12 +17,16 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.Future;
 import org.json.JSONArray;
 import org.json.JSONException;
 import org.json.JSONObject;
 
 @Description("Picks operators as BEAST does, and takes their tuning from a Gainkeeper service")
 public class ServiceSchedule extends OperatorSchedule {
+    /** The most steps that the chain takes while an answer is on its way. */
+    private static final long OVERLAP = 500;
+
     public final Input<String> runInput =
             new Input<>("run", "the name of the run in the service", Input.Validate.REQUIRED);
     public final Input<String> urlInput = new Input<>("url", "the service's address",
@@ -36,7 +40,10 @@ public class ServiceSchedule extends OperatorSchedule {
     private String snapshot; // Null once a report has made it stale.
     private String writer;
     private long sequence;
-    private boolean resuming, reportDue;
+    private boolean resuming, reportDue, ended;
+    private Future<JSONObject> answer;
+    private Future<Path> saving;
+    private long step, reportStep, answerStep;
 
     @Override
     public void setStateFileName(String name) {
@@ -54,10 +61,16 @@ public class ServiceSchedule extends OperatorSchedule {
     @Override
     public Operator selectOperator() {
         if (service == null) {
-            unchecked(this::open);
-        } else if (reportDue) {
-            unchecked(this::report);
+            service = new Service(urlInput.get(), runInput.get());
+            renew(service.await(service.start(this::open)));
+        } else if (reportDue && answer == null) {
+            report();
         }
+        // A count of steps decides this, not the answer's arrival, so a seeded chain repeats.
+        if (answer != null && step >= answerStep) {
+            takeAnswer();
+        }
+        step++;
         return super.selectOperator();
     }
 
@@ -68,32 +81,44 @@ public class ServiceSchedule extends OperatorSchedule {
         if (lease == null) {
             return own;
         }
-        reportDue = lease.record(logAlpha);
+        reportDue |= lease.record(logAlpha);
         return 0;
     }
 
     @Override
     public void storeToFile() throws IOException {
         super.storeToFile(); // First, so that BEAST's file is whole even if a call must wait.
-        if (service != null) {
-            unchecked(this::save);
+        if (service == null) {
+            return;
+        }
+        if (saving != null) {
+            service.await(saving);
+        }
+        JSONObject pending = pending();
+        saving = service.start(() -> save(pending));
+        if (ended) {
+            service.await(saving);
         }
     }
 
-    /** BEAST calls this when the chain ends. */
+    /** BEAST calls this when the chain ends, before its last save. */
     @Override
     public void showOperatorRates(PrintStream out) {
         if (service != null) {
-            unchecked(this::report);
+            ended = true;
+            if (answer != null) {
+                takeAnswer();
+            }
+            report();
+            takeAnswer();
             out.printf(Locale.ROOT,
-                    "Gainkeeper tuned %d operators in %d calls, which took %.3f seconds%n",
-                    leases.size(), service.calls, service.nanoseconds / 1e9);
+                    "Gainkeeper tuned %d operators in %d calls, and BEAST waited %.3f seconds%n",
+                    leases.size(), service.calls, service.nanosecondsWaited / 1e9);
         }
         super.showOperatorRates(out);
     }
 
-    private void open() throws JSONException, IOException {
-        service = new Service(urlInput.get(), runInput.get());
+    private JSONObject open() throws JSONException, IOException {
         enlist(operators);
         JSONObject schedule = new JSONObject()
                 .put("gain", new JSONObject(gainInput.get()))
@@ -112,7 +137,7 @@ public class ServiceSchedule extends OperatorSchedule {
             service.call("PUT", "?mode=create", config).orThrow();
             Files.deleteIfExists(saveFile);
         }
-        renew(openChain());
+        return openChain();
     }
 
     private void enlist(List<Operator> candidates) {
@@ -137,13 +162,13 @@ public class ServiceSchedule extends OperatorSchedule {
     }
 
     /** Keeps the run's snapshot, and the counts not yet reported, beside BEAST's state file. */
-    private void save() throws JSONException, IOException {
+    private Path save(JSONObject pending) throws IOException {
         if (snapshot == null) {
             snapshot = service.call("GET", "/snapshot", null).orThrow();
         }
         Path draft = Path.of(saveFile + ".new");
-        Files.writeString(draft, "{\"snapshot\":" + snapshot + ",\"pending\":" + pending() + "}");
-        Files.move(draft, saveFile, StandardCopyOption.ATOMIC_MOVE);
+        Files.writeString(draft, "{\"snapshot\":" + snapshot + ",\"pending\":" + pending + "}");
+        return Files.move(draft, saveFile, StandardCopyOption.ATOMIC_MOVE);
     }
 
     /** The service has gone past the last save if BEAST was killed, and may have lost the run. */
@@ -165,15 +190,28 @@ public class ServiceSchedule extends OperatorSchedule {
         return chain;
     }
 
-    private void report() throws JSONException {
-        reportDue = false;
-        renew(send(pending()));
+    private void report() {
+        JSONObject pending = pending();
+        leases.values().forEach(Lease::markReported);
+        answer = service.start(() -> send(pending));
+        answerStep = step + Math.min(OVERLAP, (step - reportStep) / 4);
+        reportStep = step;
     }
 
-    private JSONObject pending() throws JSONException {
+    private void takeAnswer() {
+        renew(service.await(answer));
+        answer = null;
+        reportDue = false;
+    }
+
+    private JSONObject pending() {
         JSONObject reports = new JSONObject();
-        for (Lease lease : leases.values()) {
-            reports.put(lease.id(), lease.report());
+        try {
+            for (Lease lease : leases.values()) {
+                reports.put(lease.id(), lease.report());
+            }
+        } catch (JSONException cause) {
+            throw new IllegalStateException(cause);
         }
         return reports;
     }
@@ -187,20 +225,12 @@ public class ServiceSchedule extends OperatorSchedule {
         return new JSONObject(service.call("POST", "/reports", body).orThrow());
     }
 
-    private void renew(JSONObject answer) throws JSONException {
-        for (Lease lease : leases.values()) {
-            lease.renew(answer.getJSONObject("operators").getJSONObject(lease.id()));
-        }
-    }
-
-    private interface Action {
-        void run() throws JSONException, IOException;
-    }
-
-    private static void unchecked(Action action) {
+    private void renew(JSONObject run) {
         try {
-            action.run();
-        } catch (JSONException | IOException cause) {
+            for (Lease lease : leases.values()) {
+                lease.renew(run.getJSONObject("operators").getJSONObject(lease.id()));
+            }
+        } catch (JSONException cause) {
             throw new IllegalStateException(cause);
         }
     }
