@@ -14,12 +14,13 @@ from gainkeeper import logs
 from gainkeeper.access import tokens_for
 from gainkeeper.api.app import create_app
 from gainkeeper.api.front import Front
+from gainkeeper.api.shortcut import ReportShortcut
 from gainkeeper.errors import SetupError
 from gainkeeper.keeper import Keeper
 from gainkeeper.schemas import limits
 from gainkeeper.settings import read_settings, unknown_variables
 from gainkeeper.store.store import Store
-from gainkeeper.workers import Workers
+from gainkeeper.workers import Workers, collect_rarely
 
 logger = logging.getLogger(__name__)
 
@@ -42,8 +43,10 @@ def serve(host: str, port: int) -> None:
         bound_host, bound_port = listener.getsockname()[:2]
         tokens = tokens_for(settings, bound_host)
         with closing(Store(address.url)) as store, closing(Workers(settings.workers)) as workers:
+            app = ReportShortcut(create_app(Keeper(store, workers)))
+            collect_rarely()
             config = uvicorn.Config(
-                Front(create_app(Keeper(store, workers)), tokens, settings.max_requests),
+                Front(app, tokens, settings.max_requests),
                 http=_BoundedHeads,
                 lifespan="off",
                 ws="none",

@@ -9,7 +9,7 @@ from fastapi_offline import FastAPIOffline
 from gainkeeper import dashboard
 from gainkeeper.api import analysis, beast, gains, regressions, runs, service, simulations
 from gainkeeper.api.openapi import build_document
-from gainkeeper.api.problems import handle_failures
+from gainkeeper.api.problems import HANDLERS
 from gainkeeper.keeper import Keeper
 
 
@@ -18,6 +18,7 @@ def create_app(keeper: Keeper) -> FastAPI:
         title="Gainkeeper",
         version=version("gainkeeper"),
         redoc_url=None,
+        exception_handlers=HANDLERS,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
@@ -26,5 +27,4 @@ def create_app(keeper: Keeper) -> FastAPI:
     for routes in (runs, gains, analysis, simulations, regressions, beast, service):
         app.include_router(routes.router)
     dashboard.mount(app)
-    handle_failures(app)
     return app

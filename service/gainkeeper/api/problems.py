@@ -1,9 +1,9 @@
 """Every failure as an RFC 9457 problem document."""
 
-from collections.abc import Mapping
-from typing import cast
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -33,27 +33,18 @@ def refuse(
     return Response(refusal.problem().encode(), refusal.status, headers, MEDIA_TYPE)
 
 
-def handle_failures(app: FastAPI) -> None:
-    app.add_exception_handler(RefusalError, _refused)
-    app.add_exception_handler(RequestValidationError, _bad_parameter)
-    app.add_exception_handler(HTTPException, _not_routed)
-    app.add_exception_handler(ClientDisconnect, _cut_off)
-    app.add_exception_handler(Exception, _failed)
+async def _refused(request: Request, refusal: RefusalError) -> Response:
+    return refuse(request.scope, refusal)
 
 
-async def _refused(request: Request, refusal: Exception) -> Response:
-    return refuse(request.scope, cast(RefusalError, refusal))
-
-
-async def _bad_parameter(request: Request, failure: Exception) -> Response:
-    errors = cast(RequestValidationError, failure).errors()
+async def _bad_parameter(request: Request, failure: RequestValidationError) -> Response:
+    errors = failure.errors()
     return refuse(
         request.scope, RefusalError(422, *(finding_at(str(e["loc"][-1]), e) for e in errors))
     )
 
 
-async def _not_routed(request: Request, failure: Exception) -> Response:
-    assert isinstance(failure, HTTPException)
+async def _not_routed(request: Request, failure: HTTPException) -> Response:
     code, message = _ROUTING.get(failure.status_code, ("bad_request", failure.detail))
     return refuse(
         request.scope, RefusalError(failure.status_code, error(code, "", message)), failure.headers
@@ -68,3 +59,12 @@ async def _cut_off(request: Request, _failure: Exception) -> Response:
 async def _failed(request: Request, _failure: Exception) -> Response:
     message = "The service failed; its log says why. The outcome is unknown, so retry."
     return refuse(request.scope, RefusalError(500, error("internal_error", "", message)))
+
+
+HANDLERS: dict[int | type[Exception], Callable[[Request, Any], Coroutine[Any, Any, Response]]] = {
+    RefusalError: _refused,
+    RequestValidationError: _bad_parameter,
+    HTTPException: _not_routed,
+    ClientDisconnect: _cut_off,
+    Exception: _failed,
+}

@@ -12,7 +12,6 @@ from gainkeeper.api.exchange import (
     keeper_of,
     refuse_other_parameters,
 )
-from gainkeeper.api.lean import LeanRoute
 from gainkeeper.api.openapi import documented
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.base import Id, Name
@@ -32,7 +31,7 @@ from gainkeeper.schemas.runs import (
     Snapshot,
 )
 
-router = APIRouter(prefix="/v1/runs", tags=["Runs"], route_class=LeanRoute)
+router = APIRouter(prefix="/v1/runs", tags=["Runs"])
 
 RunName = Annotated[Name, Path(description="The run's name.", examples=["demo"])]
 ChainName = Annotated[Name, Path(description="Any name for the process.", examples=["0"])]

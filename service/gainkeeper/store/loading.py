@@ -61,9 +61,8 @@ class Loader:
     def load(self, connection: Connection, names: Collection[str], *, lock: bool) -> dict[str, Run]:
         found = {}
         wanted = {f"name_{index}": name for index, name in enumerate(names)}
-        for name, stamp in prepared.execute(
-            connection, _stamps(len(names), lock=lock), [wanted]
-        ).all():
+        stamps = prepared.execute(connection, _stamps(len(names), lock=lock), [wanted])
+        for name, stamp in stamps.fetchall():
             entry = self.last_seen(name)
             if entry is None or entry.stamp != stamp:
                 entry = Stamped(stamp, _read_run(connection, name))

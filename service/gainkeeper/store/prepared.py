@@ -8,18 +8,29 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ClauseElement, Connection, CursorResult, Dialect
+from sqlalchemy import ClauseElement, Connection, Dialect
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.sql.compiler import SQLCompiler
 
 Row = Mapping[str, Any]
 
 
-def execute(
-    connection: Connection, statement: ClauseElement, rows: Sequence[Row]
-) -> CursorResult[*tuple[Any, ...]]:
-    """Run the statement once per row. All rows have the same keys, and give every parameter."""
+def execute(connection: Connection, statement: ClauseElement, rows: Sequence[Row]) -> Any:
+    """Run the statement once per row, and give the driver's cursor.
+
+    All rows have the same keys, and give every parameter.
+    """
     text, bind = _prepare(statement, tuple(rows[0]), connection.dialect)
-    return connection.exec_driver_sql(text, [bind(row) for row in rows])
+    driver_error = connection.dialect.loaded_dbapi.Error
+    try:
+        cursor = connection.connection.cursor()
+        if len(rows) == 1:
+            cursor.execute(text, bind(rows[0]))
+        else:
+            cursor.executemany(text, [bind(row) for row in rows])
+    except driver_error as failure:
+        raise DBAPIError.instance(text, None, failure, driver_error) from failure
+    return cursor
 
 
 @lru_cache(maxsize=1024)
