@@ -77,6 +77,8 @@ def gain_at(gain: Schedule, step: int) -> float | None:
 
 def gains_at(gain: Schedule, steps: NDArray[np.int64]) -> Floats:
     """0 past the end of a list."""
+    if isinstance(gain, PowerGain | LogarithmicGain):
+        return np.asarray(evaluate(gain, steps))
     gains = np.zeros(len(steps))
     for formula, before, last in spans(gain):
         inside = (steps > before) & (steps <= last)

@@ -4,6 +4,7 @@ Operators affect each other only through the moments at which the delay and the 
 record is cut at those, and between them each operator takes its own rows in one piece.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -15,29 +16,32 @@ from gainkeeper.operators.stages import Stage, is_tunable
 from gainkeeper.runs import chains, views
 from gainkeeper.runs.counting import count_request
 from gainkeeper.runs.run import Outcome, PartKey, Run, require_part, require_run
-from gainkeeper.schemas.parsing import decode, validate
+from gainkeeper.schemas.parsing import parse
 from gainkeeper.schemas.reports import Replay
 from gainkeeper.schemas.runs import Snapshot
 from gainkeeper.thinning import Point
 
+Codes = NDArray[np.int16]
 Indices = NDArray[np.intp]
 
 
 def apply_body(name: str, body: bytes, run: Run | None) -> Outcome:
-    document = decode(body)
-    request = validate(Replay, document)
-    digest = chains.digest_of(document) if request.writer else b""
+    request = parse(Replay, body)
+    ids, codes = _numbered(request.operator)
+    log_alpha = np.array(request.log_alpha, dtype=np.float64)  # Null becomes NaN.
+    record = Record(np.frombuffer(bytearray(request.accepted), np.bool_), log_alpha)
+    digest = chains.digest_of([ids, *(column.tobytes() for column in (codes, *record))])
     chain = chains.find_writer(run, request)
     run = require_run(run, name)
     if chain is not None and chains.is_repeat(run.chains[chain], request, digest):
         return Outcome(run, run.chains[chain].answer)
 
     state, circumstances = run.state, run.circumstances()
-    ids, operators = list(state.operators), dict(state.operators)
-    codes = _operator_codes(state, request.operator)
-    log_alpha = np.array(request.log_alpha, dtype=np.float64)  # Null becomes NaN.
-    record = Record(np.array(request.accepted, dtype=np.bool_), log_alpha)
-    tunable = np.array([is_tunable(operator) for operator in operators.values()])
+    operators = dict(state.operators)
+    if unknown := [key for key in ids if key not in operators]:
+        path = f"operator[{request.operator.index(unknown[0])}]"
+        require_part(state, "operators", unknown[0], path)
+    tunable = np.array([is_tunable(operators[key]) for key in ids])
     tuning_calls = np.cumsum(tunable[codes] & ~np.isnan(log_alpha))
 
     points: dict[PartKey, list[Point]] = defaultdict(list)
@@ -53,14 +57,12 @@ def apply_body(name: str, body: bytes, run: Run | None) -> Outcome:
     return Outcome(*chains.remember(run, chain, digest, views.view(run)), dict(points))
 
 
-def _operator_codes(state: Snapshot, record: list[str]) -> NDArray[np.int16]:
-    code_of = {key: code for code, key in enumerate(state.operators)}
-    try:
-        return np.fromiter(map(code_of.__getitem__, record), np.int16, len(record))
-    except KeyError as missing:
-        (key,) = missing.args
-        require_part(state, "operators", key, f"operator[{record.index(key)}]")
-        raise
+def _numbered(column: list[str]) -> tuple[list[str], Codes]:
+    """The ids in the order of first appearance, and each row's place among them."""
+    code_of: dict[str, int] = defaultdict(itertools.count().__next__)
+    codes = np.fromiter(map(code_of.__getitem__, column), np.int32, len(column))
+    # Short integers sort in linear time. More ids than they can number are refused as unknown.
+    return list(code_of), codes.astype(np.int16)
 
 
 def _stages(state: Snapshot, tuning_calls: Indices) -> Iterator[tuple[Stage, int, int]]:
@@ -74,7 +76,7 @@ def _stages(state: Snapshot, tuning_calls: Indices) -> Iterator[tuple[Stage, int
     yield Stage.ENDED, end, rows
 
 
-def _rows_by_operator(codes: NDArray[np.int16]) -> Iterator[tuple[int, Indices]]:
+def _rows_by_operator(codes: Codes) -> Iterator[tuple[int, Indices]]:
     order, first = np.argsort(codes, kind="stable"), 0
     for code, count in enumerate(np.bincount(codes).tolist()):
         if count:
