@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, create_engine, event, text
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from gainkeeper.schemas.findings import RefusalError, error
+from gainkeeper.store import prepared
 
 logger = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 10
+_BEGIN_IMMEDIATE = text("BEGIN IMMEDIATE")
 _READ_ONLY = "25006"  # PostgreSQL's answer on a standby, as during a failover.
 
 # The driver's own transactions start too late to keep out other writers.
@@ -42,7 +44,7 @@ class Database:
         """Commits at the end of the block."""
         with _refusing_outages(), self.engine.begin() as connection:
             if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                prepared.execute(connection, _BEGIN_IMMEDIATE, [{}])
             yield connection
 
     @contextmanager

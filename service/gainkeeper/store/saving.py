@@ -1,6 +1,6 @@
 """From changed runs to the few statements that store the difference."""
 
-import secrets
+import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -131,7 +131,7 @@ class Ledger:
 
     def _save(self, before: Run | None, after: Run) -> None:
         name, state = after.name, after.state
-        self.written[name] = Stamped(secrets.randbits(63), after)
+        self.written[name] = Stamped(random.getrandbits(63), after)
         head = _run_row(after) | {"stamp": self.written[name].stamp, "updated_at": time.time()}
         self._put(tables.runs, {"name": name}, before and _run_row(before), head)
         if before is None or before.advice is not after.advice:
