@@ -1,6 +1,7 @@
 """Starting the service, and stopping it cleanly."""
 
 import errno
+import gc
 import logging
 import resource
 import signal
@@ -20,7 +21,7 @@ from gainkeeper.keeper import Keeper
 from gainkeeper.schemas import limits
 from gainkeeper.settings import read_settings, unknown_variables
 from gainkeeper.store.store import Store
-from gainkeeper.workers import Workers, collect_rarely
+from gainkeeper.workers import Workers
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ def serve(host: str, port: int) -> None:
         tokens = tokens_for(settings, bound_host)
         with closing(Store(address.url)) as store, closing(Workers(settings.workers)) as workers:
             app = ReportShortcut(create_app(Keeper(store, workers)))
-            collect_rarely()
+            _collect_rarely()
             config = uvicorn.Config(
                 Front(app, tokens, settings.max_requests),
                 http=_BoundedHeads,
@@ -61,6 +62,12 @@ def serve(host: str, port: int) -> None:
             logger.info("Serving at %s", url, extra={"database": str(address)})
             uvicorn.Server(config).run([listener])
     logger.info("Stopped")
+
+
+def _collect_rarely() -> None:
+    """Requests make few cycles, and a full collection of the imported modules would set the p99."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _allow_many_connections() -> None:

@@ -91,14 +91,7 @@ async def _result(job: Future[R]) -> R:
         raise RefusalError(503, error("worker_lost", "", message)) from None
 
 
-def collect_rarely() -> None:
-    """Requests make few cycles, and a full collection of the imported modules takes 60 ms."""
-    gc.freeze()
-    gc.set_threshold(20_000)
-
-
 def _prepare() -> None:
-    collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to handle.
     os.nice(_NICENESS)
     gc.set_threshold(200_000)  # A large body is a great many lists, none of them garbage.

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.beast.test_analyses import REAL_FILES, real
+from tests.beast.test_traces import replay_rows, stored_counts
 from tests.support.analyses import (
     SCALER,
     SLIDE,
@@ -16,8 +18,6 @@ from tests.support.analyses import (
 from tests.support.api import codes, new_run_path
 from tests.support.beast import tuning_in
 from tests.support.needs import reference, reference_json
-from tests.test_beast_analyses import REAL_FILES, real
-from tests.test_beast_traces import replay_rows, stored_counts
 
 RESUMED_TRACES = [
     "beast3-none-resume",

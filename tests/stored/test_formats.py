@@ -11,7 +11,7 @@ from gainkeeper.store.backups import restore
 from tests.support.api import Api, new_run_path
 from tests.support.service import Service
 
-STORED = Path(__file__).with_name("stored")
+STORED = Path(__file__).parent
 SAMPLES = sorted(STORED.glob("schema-*"))
 
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
