@@ -15,6 +15,7 @@ from gainkeeper.runs import chains, opening, replaying, reporting, snapshots, st
 from gainkeeper.runs.diagnostics import diagnose
 from gainkeeper.runs.history import Past, history
 from gainkeeper.runs.run import Change, Outcome, Run, require_part, require_run
+from gainkeeper.runs.starts import Pilot
 from gainkeeper.schemas.base import Answer, Model
 from gainkeeper.schemas.findings import RefusalError
 from gainkeeper.schemas.parsing import parse
@@ -59,8 +60,12 @@ class Keeper:
     async def open_run(
         self, name: str, body: bytes, mode: Mode, on_change: OnChange, start_from: str | None
     ) -> Outcome:
-        source = None if start_from is None else await self.run(start_from)
-        change = partial(opening.open_run, name, body, mode, on_change, source)
+        pilot = None if start_from is None else Pilot(start_from, await self.store.read(start_from))
+        change = partial(opening.open_run, name, body, mode, on_change, pilot)
+        return await self._change(name, change, quick=_is_quick_config(body))
+
+    async def restore(self, name: str, body: bytes, on_change: OnChange) -> Outcome:
+        change = partial(opening.restore, name, body, on_change)
         return await self._change(name, change, quick=_is_quick_config(body))
 
     async def delete_run(self, name: str) -> None:

@@ -165,3 +165,27 @@ def test_beast_files_go_in_and_come_back(client):
     report = {"operators": {key: {"proposals": 100, "accepted": 0}}}
     value = client.report(imported.name, report).operators[key].value
     assert repr(value).encode() in client.write_beast_state(imported.name, state)
+
+
+def test_a_checkpoint_of_another_analysis_changes_nothing(client):
+    with client.open_run(new_name(), {"operators": [{"id": "z", "value": 1}]}) as other:
+        checkpoint = other.checkpoint()
+    with client.open_run(name := new_name(), CONFIG) as run:
+        sample(run, range(100))
+    before = client.get_run(name)
+    with pytest.raises(RefusedError, match="part_dropped"):
+        client.open_run(name, CONFIG, checkpoint=checkpoint)
+    assert client.get_run(name) == before
+
+
+def test_an_observation_repeated_after_an_outage_counts_once(tmp_path):
+    with Service(tmp_path) as service, Client(service.url, retry_for=0) as client:
+        run = client.open_run("outage", CONFIG)
+        service.kill()
+        for _ in range(2):
+            with pytest.raises(UnavailableError):
+                run.report(statistics={"s": 10})
+        service.start()
+        for observation in (10, 10, 40):
+            run.report(statistics={"s": observation})
+    assert (run.statistics["s"].count, run.statistics["s"].value) == (3, pytest.approx(20))

@@ -125,6 +125,7 @@ def test_exponent_one_warns_where_the_start_may_be_far_off(api):
         ({"value": -1, "optimize": False}, "start_cannot_tune", "value"),
         ({"lower": 1}, "start_out_of_bounds", "value"),
         ({"lower": 0.7, "upper": 0.2}, "invalid_bounds", "lower"),
+        ({"value": None, "lower": 5, "upper": 1}, "invalid_bounds", "lower"),
         ({"lower": -1}, "invalid_bounds", "lower"),
         ({"type": "SubtreeSlid"}, "unknown_type", "type"),
         ({"type": "ScaleOperator"}, "ambiguous_type", "type"),
@@ -229,3 +230,13 @@ def test_validation_answers_as_opening_does_and_stores_nothing(api):
     assert opened | {"name": None, "revision": 0} == validated
     assert [shown["probability"] for shown in opened["operators"].values()] == [0.75, 0.25]
     assert opened["operators"]["b"]["tuning"] is False
+
+
+def test_one_fault_brings_no_false_ones_with_it(api):
+    gain = {"kind": "constant", "value": 0.5}
+    document = config(scale="identiy", value=-1)
+    document["statistics"] = [{"id": "s", "gain": gain, "start": [1, "x"]}]
+    assert places(errors(api, document)) == {
+        ("invalid_value", "operators[0].scale"),
+        ("invalid_value", "statistics[0].start[1]"),
+    }

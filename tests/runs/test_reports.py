@@ -194,6 +194,7 @@ def test_a_token_outlives_another_chains_arrival(api):
     api.ok("PUT", run, config)
     api.ok("PUT", run, config, mode="resume")
     api.ok("DELETE", f"{run}/chains/0", writer="an earlier token")
+    api.refused(422, "DELETE", f"{run}/chains/0", writter="an earlier token")
     assert api.report(run, writer=writer, sequence=1)["chains"] == {"0": {"sequence": 1}}
     assert writer not in api.send("GET", run).text
 

@@ -185,3 +185,66 @@ def test_an_imported_count_cannot_be_taken_past_the_limit(api):
     report = {"operators": {"slide": {"proposals": 2**53 - 1, "accepted": 0}}}
     assert codes(api.refused(422, "POST", f"{run}/replays", replay)) == ["limit_exceeded"]
     assert codes(api.refused(422, "POST", f"{run}/reports", report)) == ["limit_exceeded"]
+
+
+def test_a_switch_cannot_average_against_a_start_that_was_never_given(api):
+    def config(burn_in):
+        phases = [
+            {"steps": burn_in, "gain": {"kind": "constant", "value": 0}},
+            {"gain": {"kind": "power", "exponent": 1}},
+        ]
+        return {"statistics": [{"id": "s", "gain": {"kind": "piecewise", "phases": phases}}]}
+
+    run = api.create(config(10))
+    api.report(run, statistics={"s": {"iteration": 1, "observations": [100] * 8}})
+    findings = api.refused(422, "PUT", run, config(3), mode="resume", on_change="switch")
+    assert places(findings) == {("start_required", "statistics[0].start")}
+    api.ok("PUT", run, config(8), mode="resume", on_change="switch")
+
+
+def test_a_value_that_starts_afresh_gets_the_first_gain_again(api):
+    run = api.create({"operators": [{"id": "w"}]})
+    api.report(run, operators={"w": {"proposals": 10**6, "accepted": 0}})
+    tuned = {"operators": [{"id": "w", "value": 5}]}
+    findings = api.refused(409, "PUT", run, tuned, mode="resume")
+    assert places(findings) == {("setting_changed", "operators[0].value")}
+    shown = api.ok("PUT", run, tuned, mode="resume", on_change="switch")["operators"]["w"]
+    assert (shown["value"], shown["next_gain"], shown["proposals"]) == (5, 0.5, 10**6)
+
+
+def test_lifting_a_types_bound_is_a_change(api):
+    scaler = {"id": "x", "type": "BactrianScaleOperator"}
+    run, lifted = api.create({"operators": [scaler]}), {"operators": [scaler | {"lower": 0}]}
+    assert codes(api.refused(409, "PUT", run, lifted, mode="resume")) == ["setting_changed"]
+    switched = api.ok("PUT", run, lifted, mode="resume", on_change="switch")
+    assert switched["operators"]["x"]["lower"] == 0.75e-10
+
+
+def test_a_run_resumes_without_the_pilot_that_it_started_from(api):
+    pilot = api.ok("PUT", new_run_path(), {"operators": [{"id": "a", "value": 7}]})["name"]
+    run, config = new_run_path(), {"operators": [{"id": "a", "lower": 0.001}]}
+    api.ok("PUT", run, config, mode="either", start_from=pilot)
+    api.ok("DELETE", f"/v1/runs/{pilot}")
+    resumed = api.ok("PUT", run, config, mode="either", start_from=pilot)
+    assert resumed["operators"]["a"]["value"] == 7
+    findings = api.refused(404, "PUT", new_run_path(), config, start_from=pilot)
+    assert places(findings) == {("run_not_found", "start_from")}
+
+
+def test_the_most_phases_that_a_run_may_hold_fit_in_a_request(api):
+    formula = {"kind": "power", "exponent": 0.6, "scale": 2, "offset": 1, "cap": 1}
+    phases = [*[{"steps": 5, "gain": formula}] * 99, {"gain": formula}]
+
+    def config(operators):
+        schedule = {"gain": {"kind": "piecewise", "phases": phases}}
+        return {"schedule": schedule, "operators": [{"id": str(i)} for i in range(operators)]}
+
+    api.ok("PUT", f"{new_run_path()}/snapshot", api.snapshot(api.create(config(62))))
+    assert codes(api.refused(422, "PUT", new_run_path(), config(63))) == ["limit_exceeded"]
+
+
+def test_a_snapshot_cannot_have_averaged_more_than_it_has_seen(api):
+    snapshot = api.snapshot(started(api))
+    snapshot["statistics"]["s"] |= {"averaged_value": [1, 1], "averaged_count": 2**53 - 1}
+    findings = api.refused(422, "PUT", f"{new_run_path()}/snapshot", snapshot)
+    assert places(findings) == {("invalid_value", "statistics.s.averaged_count")}

@@ -142,3 +142,16 @@ def test_a_new_run_starts_from_anothers_tuned_values(api):
     other = {"operators": [{"id": "y", "value": 1}]}
     findings = api.refused(422, "PUT", new_run_path(), other, start_from=adapted["name"])
     assert codes(findings) == ["nothing_to_start_from"]
+
+
+def test_a_report_tunes_only_up_to_the_schedules_end(api):
+    run = api.create({"schedule": {"tune_until": 100}, "operators": [{"id": "x", "value": 1}]})
+    shown = api.report(run, operators={"x": {"proposals": 1000, "accepted": 0}})["operators"]["x"]
+    assert (shown["proposals"], shown["tuning_proposals"]) == (1000, 100)
+
+
+def test_a_value_that_must_stay_positive_does_not_freeze_on_zero(api):
+    gain = {"kind": "dual_averaging", "t0": 0}
+    run = api.create(dual(type="AdaptableVarianceMultivariateNormalOperator", gain=gain))
+    step(api, run, 0)
+    assert api.ok("POST", f"{run}/freeze", {})["operators"]["x"]["value"] > 0

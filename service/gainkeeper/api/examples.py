@@ -56,3 +56,19 @@ SNAPSHOTS = {
         },
     }
 }
+RESTORES = {
+    "The same operator": {
+        "config": {
+            "operators": [
+                {
+                    "id": "slide",
+                    "gain_exponent": 0.6,
+                    "target_acceptance": 0.3,
+                    "lower": 1e-10,
+                    "upper": 1e10,
+                }
+            ]
+        },
+        "snapshot": SNAPSHOTS["One tuned operator"],
+    }
+}

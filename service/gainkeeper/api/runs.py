@@ -24,6 +24,7 @@ from gainkeeper.schemas.runs import (
     OnChange,
     ReportAnswer,
     Restart,
+    Restore,
     RunConfig,
     RunPage,
     RunView,
@@ -34,7 +35,11 @@ from gainkeeper.schemas.runs import (
 router = APIRouter(prefix="/v1/runs", tags=["Runs"])
 
 RunName = Annotated[Name, Path(description="The run's name.", examples=["demo"])]
+ImportedName = Annotated[Name, Path(description="The run's name.", examples=["imported"])]
 ChainName = Annotated[Name, Path(description="Any name for the process.", examples=["0"])]
+ChangePolicy = Annotated[
+    OnChange, Query(description="What to do if resuming would change a gain or its meaning.")
+]
 
 _MISSING = {404: "There is no such run."}
 _OUT_OF_TURN = {409: "The writer has expired, or the sequence or iteration is not the next."}
@@ -58,9 +63,7 @@ async def open_run(
     request: Request,
     name: RunName,
     mode: Annotated[Mode, Query(description="Resuming is always asked for.")] = "create",
-    on_change: Annotated[
-        OnChange, Query(description="What to do if resuming would change a gain or its meaning.")
-    ] = "refuse",
+    on_change: ChangePolicy = "refuse",
     start_from: Annotated[
         Name | None, Query(description="A run whose tuned values replace the starts, by id.")
     ] = None,
@@ -168,7 +171,7 @@ async def get_snapshot(request: Request, name: RunName) -> Response:
 )
 async def put_snapshot(
     request: Request,
-    name: Annotated[Name, Path(description="The run's name.", examples=["imported"])],
+    name: ImportedName,
     expected_revision: Annotated[
         int | None,
         Query(ge=0, le=limits.COUNT, description="To rewind a run: its present revision."),
@@ -180,6 +183,27 @@ async def put_snapshot(
     return committed(await keeper_of(request).put_snapshot(name, body, expected_revision))
 
 
+@router.post(
+    "/{name}/restore",
+    **documented(
+        Restore,
+        RunView,
+        examples=examples.RESTORES,
+        statuses={
+            200: "Rewound and resumed.",
+            201: "Imported and resumed.",
+            409: "The configuration does not fit the stored run, or the snapshot.",
+        },
+    ),
+)
+async def restore(
+    request: Request, name: ImportedName, on_change: ChangePolicy = "refuse"
+) -> Response:
+    """Put back a snapshot and resume it with a configuration, both or neither."""
+    refuse_other_parameters(request, "on_change")
+    return committed(await keeper_of(request).restore(name, await json_body(request), on_change))
+
+
 @router.delete("/{name}/chains/{chain}", **documented(statuses={204: "Closed."} | _MISSING))
 async def close_chain(
     request: Request,
@@ -188,6 +212,7 @@ async def close_chain(
     writer: Annotated[Id | None, Query(description="Close it only if this is its token.")] = None,
 ) -> Response:
     """Close a chain, so that the others get its share of the leases."""
+    refuse_other_parameters(request, "writer")
     await keeper_of(request).close_chain(name, chain, writer)
     return Response(status_code=204)
 

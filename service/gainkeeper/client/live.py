@@ -120,6 +120,8 @@ class LiveRun:
         self._sample_through_outage = sample_through_outage
         self._quiet_until = 0.0
         self._unanswered: tuple[bytes, dict[str, _Counts]] | None = None
+        self._interrupted: bytes | None = None
+        """The data of a call to `report` that raised, and that has been or will be sent."""
 
         view = answers.RunView.model_validate_json(connection.call("PUT", self._chain_path))
         self._writer = view.writer
@@ -151,19 +153,28 @@ class LiveRun:
         """Report now, with every operator's pending counts. All parts apply together.
 
         By id: one observation per statistic, rows `(x, y)` per regression, draws per covariance.
+        After an `UnavailableError`, make the same call again: it counts once.
         """
+        data = statistics, regressions, covariances
         self._finish_unanswered()
+        interrupted, self._interrupted = self._interrupted, None
+        if interrupted is not None and interrupted == encode({"data": data}):
+            return
         counts = {key: progress.count for key, progress in self.statistics.items()}
-        self._send(
-            statistics={
-                key: {"iteration": counts.get(key, 0) + 1, "observations": [observation]}
-                for key, observation in (statistics or {}).items()
-            },
-            regressions={
-                key: {"x": packed(x), "y": y} for key, (x, y) in (regressions or {}).items()
-            },
-            covariances={key: {"draws": draws} for key, draws in (covariances or {}).items()},
-        )
+        try:
+            self._send(
+                statistics={
+                    key: {"iteration": counts.get(key, 0) + 1, "observations": [observation]}
+                    for key, observation in (statistics or {}).items()
+                },
+                regressions={
+                    key: {"x": packed(x), "y": y} for key, (x, y) in (regressions or {}).items()
+                },
+                covariances={key: {"draws": draws} for key, draws in (covariances or {}).items()},
+            )
+        except UnavailableError:
+            self._interrupted = encode({"data": data}) if any(data) else None
+            raise
 
     def freeze(
         self, operators: list[str] | None = None, covariances: list[str] | None = None
@@ -257,7 +268,7 @@ class LiveRun:
         try:
             answer = self._connection.call("POST", self._reports_path, body, retry_for=retry_for)
         except RefusedError:
-            self._unanswered = None
+            self._unanswered = self._interrupted = None
             self._put_back(taken)
             raise
         self._unanswered, self.calls = None, self.calls + 1

@@ -12,7 +12,6 @@ from pydantic_core import from_json
 
 from gainkeeper.client import answers
 from gainkeeper.client.connection import Connection, Document, encode, run_path
-from gainkeeper.client.errors import RefusedError
 from gainkeeper.client.live import LiveRun
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 A = TypeVar("A", bound=BaseModel)
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-_REWIND_TRIES = 3
 
 
 class Client:
@@ -70,10 +68,10 @@ class Client:
         With `sample_through_outage`, `record` never waits for a service that is down: the sampler
         goes on at its last values, and reports when the service is back.
         """
-        if checkpoint is not None:
-            self._rewind(name, config, checkpoint["snapshot"], on_change)
-            mode = "resume"
-        view = self.put_run(name, config, mode=mode, on_change=on_change, start_from=start_from)
+        if checkpoint is None:
+            view = self.put_run(name, config, mode=mode, on_change=on_change, start_from=start_from)
+        else:
+            view = self.restore(name, config, checkpoint["snapshot"], on_change=on_change)
         run = LiveRun(self._connection, name, str(chain), view.findings, sample_through_outage)
         if checkpoint is not None:
             switched = any(f.code in ("gain_changed", "setting_changed") for f in view.findings)
@@ -158,6 +156,14 @@ class Client:
     ) -> answers.RunView:
         query = {"expected_revision": expected_revision}
         return self._ask(answers.RunView, "PUT", run_path(name, "snapshot"), snapshot, query=query)
+
+    def restore(
+        self, name: str, config: Document, snapshot: Document, *, on_change: OnChange = "refuse"
+    ) -> answers.RunView:
+        """Put back a snapshot and resume it, both or neither."""
+        request = {"config": from_json(encode(config)), "snapshot": snapshot}
+        path, query = run_path(name, "restore"), {"on_change": on_change}
+        return self._ask(answers.RunView, "POST", path, request, query=query)
 
     def history(
         self, name: str, *, section: Section | None = None, id: str | None = None, points: int = 500
@@ -249,27 +255,6 @@ class Client:
     ) -> A:
         content = None if body is None else encode(body)
         return answer.model_validate_json(self._connection.call(method, path, content, **options))
-
-    def _rewind(self, name: str, config: Document, snapshot: Document, on_change: OnChange) -> None:
-        for tries_left in reversed(range(_REWIND_TRIES)):
-            try:
-                self.put_snapshot(
-                    name, snapshot, expected_revision=self._revision(name, config, on_change)
-                )
-                return
-            except RefusedError as refusal:
-                # A lost answer, or a killed sampler's last report, moves the revision on.
-                if not tries_left or not refusal.code.startswith("revision_"):
-                    raise
-
-    def _revision(self, name: str, config: Document, on_change: OnChange) -> int | None:
-        """Found by resuming, so that a run with another configuration is never overwritten."""
-        try:
-            return self.put_run(name, config, mode="resume", on_change=on_change).revision
-        except RefusedError as refusal:
-            if refusal.code != "run_not_found":
-                raise
-            return None
 
 
 def _given(**fields: Any) -> dict[str, Any]:

@@ -48,11 +48,18 @@ def check_is_weight(gain: Schedule, path: str) -> Iterator[Finding]:
         )
 
 
-def first_positive_gain(gain: Schedule) -> float | None:
-    for formula, _, _ in spans(gain):
-        gains = formula.values if isinstance(formula, ListedGain) else [evaluate(formula, 1)]
-        if positive := next(filter(None, gains), None):
-            return float(positive)
+def first_positive_gain(gain: Schedule, taken: int = 0) -> float | None:
+    """After the first `taken` steps."""
+    for formula, before, last in spans(gain):
+        if taken < last:
+            done = max(0, taken - before)
+            gains = (
+                formula.values[done:]
+                if isinstance(formula, ListedGain)
+                else [evaluate(formula, done + 1)]
+            )
+            if positive := next(filter(None, gains), None):
+                return float(positive)
     return None
 
 

@@ -92,7 +92,8 @@ def gains_after(gain: Schedule, taken: int, count: int) -> Floats:
 
 
 def listed_count(gain: object) -> int:
-    """How many numbers a gain spells out, which is what it costs to store."""
+    """What a gain costs to store, in numbers. A phase's fields count for 64."""
     if not isinstance(gain, Schedule):
         return 0
-    return sum(len(f.values) if isinstance(f, ListedGain) else 4 for f, _, _ in spans(gain))
+    listed = sum(len(f.values) for f, _, _ in spans(gain) if isinstance(f, ListedGain))
+    return listed + (64 * len(gain.phases) if isinstance(gain, PiecewiseGain) else 0)

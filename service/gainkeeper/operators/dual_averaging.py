@@ -69,7 +69,12 @@ def averaged_value(operator: OperatorState) -> float | None:
     if not isinstance(operator.memory, DualAveragingMemory) or operator.memory.steps == 0:
         return operator.value
     domain = scales.domain_of(operator)
-    return scales.clamp(domain, scales.to_value(domain.scale, operator.memory.averaged_position))
+    averaged = scales.to_value(domain.scale, operator.memory.averaged_position)
+    return (
+        operator.value
+        if domain.stays_positive and averaged <= 0
+        else scales.clamp(domain, averaged)
+    )
 
 
 def state_of(operator: OperatorState) -> State:

@@ -48,8 +48,8 @@ def resolve(
         "gain": source in ("type", "fallback"),
         "scale": config.scale is None,
         "target_acceptance": config.target_acceptance is None and config.dimension is None,
-        "lower": (config.lower is None or config.lower != lower) and not config.integer,
-        "upper": config.upper is None or config.upper != upper,
+        "lower": _is_implied(config.lower, facts.lower, lower) and not config.integer,
+        "upper": _is_implied(config.upper, facts.upper, upper),
     }
     state = OperatorState.model_construct(
         type=type_name,
@@ -67,6 +67,11 @@ def resolve(
     )
     findings += check_value(state, path)
     return state
+
+
+def _is_implied(given: float | None, of_type: float | None, resolved: float | None) -> bool:
+    """A bound at the end of the scale is as good as none, unless it lifts the type's."""
+    return given is None or (given != resolved and of_type in (None, given))
 
 
 def _bounds(
@@ -99,6 +104,8 @@ def _check_applies(config: OperatorConfig, facts: OperatorType, path: str) -> It
         message = f"{config.type} has nothing to tune. Remove the value {config.value:g}."
         yield error("setting_does_not_apply", f"{path}.value", message)
     elif config.value is None and facts.start is None:
+        if config.lower is not None and config.upper is not None and config.lower > config.upper:
+            yield _crossed_bounds(config.lower, config.upper, path)
         unused = [name for name in _TUNING_SETTINGS if getattr(config, name) is not None]
         if unused or (config.type and facts.tunable):
             remedy = "Give it a start `value`" if facts.tunable else f"Remove `{unused[0]}`"
@@ -134,8 +141,7 @@ def check_value(operator: OperatorState, path: str) -> Iterator[Finding]:
             )
             yield error("invalid_bounds", f"{path}.{name}", message)
     elif lower > upper:
-        message = f"`lower` is {lower:g}, above `upper`, {upper:g}. Swap or widen them."
-        yield error("invalid_bounds", f"{path}.lower", message)
+        yield _crossed_bounds(lower, upper, path)
     elif not lower <= value <= upper:
         yield error(
             "start_out_of_bounds",
@@ -143,3 +149,8 @@ def check_value(operator: OperatorState, path: str) -> Iterator[Finding]:
             f"The value {value:g} lies outside the bounds [{lower:.10g}, {upper:.10g}]. "
             "Move it inside, or set `lower` and `upper`.",
         )
+
+
+def _crossed_bounds(lower: float, upper: float, path: str) -> Finding:
+    message = f"`lower` is {lower:g}, above `upper`, {upper:g}. Swap or widen them."
+    return error("invalid_bounds", f"{path}.lower", message)

@@ -44,7 +44,7 @@ def take_report(
     if run.stage in (Stage.DELAY, Stage.ENDED) or left == 0:
         return settle_if_ended(operator.replace(**changes))
 
-    counted = min(report.proposals, left or report.proposals)
+    counted = min(limit for limit in (report.proposals, left, run.steps_left) if limit)
     changes["tuning_proposals"] = operator.tuning_proposals + counted
     changes["tuning_accepted"] = (
         operator.tuning_accepted + report.accepted * counted // report.proposals

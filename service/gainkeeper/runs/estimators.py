@@ -58,8 +58,8 @@ def too_large() -> RefusalError:
     return invalid(
         "limit_exceeded",
         "",
-        f"A run stores at most {limits.STORED_NUMBERS:,} numbers in its arrays and listed gains. "
-        "Spread these over several runs.",
+        f"A run stores at most {limits.STORED_NUMBERS:,} numbers in its arrays and listed gains, "
+        "where a phase counts for 64. Spread these over several runs.",
     )
 
 

@@ -30,8 +30,12 @@ def read_config(document: Any) -> RunConfig:
     except ValidationError as failure:
         findings = explain(RunConfig, document, failure)
     if len(findings) < limits.FINDINGS:
-        reported = {finding.path for finding in findings}
-        findings += (f for f in _errors_in_remainder(document) if f.path not in reported)
+        reported = [finding.path for finding in findings]
+        findings += (
+            finding
+            for finding in _errors_in_remainder(document)
+            if not any(re.match(rf"{re.escape(finding.path)}($|\[)", path) for path in reported)
+        )
     raise RefusalError(422, *findings)
 
 
@@ -109,6 +113,8 @@ def _salvage(section: str, item: Any) -> dict[str, Any] | None:
                 match details["loc"][1 if section == "schedule" else 2 :]:
                     case ("gain_exponent", *_):  # Still set, so that a conflict with it shows.
                         fields["gain_exponent"] = 1
+                    case ("type" | "scale", *_):  # The rest cannot be judged without it.
+                        fields = {"id": fields.get("id")}
                     case (field, *_):
                         fields.pop(field, None)
         else:

@@ -1,25 +1,24 @@
 """Creating, resuming and deleting a run."""
 
-from gainkeeper.operators import scales, tuning
+from gainkeeper.operators import tuning
 from gainkeeper.runs import views
 from gainkeeper.runs.advice import advise
 from gainkeeper.runs.estimators import require_storable
 from gainkeeper.runs.loading import Loaded, load, read_config
 from gainkeeper.runs.resuming import resume
 from gainkeeper.runs.run import Outcome, Run, parts, require_run
-from gainkeeper.saem import covariance
+from gainkeeper.runs.snapshots import checked, rewinding
+from gainkeeper.runs.starts import Pilot, started_from, with_stored_starts
 from gainkeeper.schemas.findings import (
     Finding,
     RefusalError,
     conflict,
     describe,
-    info,
-    invalid,
     quote,
 )
 from gainkeeper.schemas.history import EventKind
-from gainkeeper.schemas.parsing import decode
-from gainkeeper.schemas.runs import Mode, OnChange, RunConfig, RunView
+from gainkeeper.schemas.parsing import decode, parse
+from gainkeeper.schemas.runs import Mode, OnChange, Restore, RunConfig, RunView
 
 _HOW_TO_SWITCH = (
     " Restore the configuration, or resume with on_change=switch to do this on purpose."
@@ -38,13 +37,9 @@ def validate_body(body: bytes) -> bytes:
 
 
 def open_run(
-    name: str, body: bytes, mode: Mode, on_change: OnChange, source: Run | None, run: Run | None
+    name: str, body: bytes, mode: Mode, on_change: OnChange, pilot: Pilot | None, run: Run | None
 ) -> Outcome:
-    config = read_config(decode(body))
-    loaded = load(config)
-    notes: list[Finding] = []
-    if source is not None:
-        loaded, notes = _started_from(source, loaded)
+    loaded = load(read_config(decode(body)))
     if mode == "resume" or (mode == "either" and run is not None):
         return _resume(require_run(run, name), loaded, on_change)
     if run is not None and _has_progress(run):
@@ -55,11 +50,28 @@ def open_run(
             "delete it, or choose another name.",
         )
 
+    loaded, notes = (loaded, []) if pilot is None else started_from(pilot, loaded)
     # Chains that start together each ask to create the run, and must not end each other's tokens.
     chains = run.chains if run is not None and run.state == loaded.state else {}
     created = _advised(Run(name, run.revision + 1 if run else 1, loaded.state, chains), loaded)
-    answer = views.view_at_load(created, config, notes).encode()
+    answer = views.view_at_load(created, loaded.config, notes).encode()
     return Outcome(created, answer, views.present_points(created), ("created", ""), created=True)
+
+
+def restore(name: str, body: bytes, on_change: OnChange, run: Run | None) -> Outcome:
+    """Rewind and resume in one step, so that a refusal of either leaves the run as it was."""
+    request = parse(Restore, body)
+    loaded, state = load(request.config), checked(request.snapshot)
+    if run is not None:
+        _resume(run, loaded, on_change)  # Refuses a run that is another analysis.
+    outcome = _resume(Run(name, run.revision if run else 0, state), loaded, on_change)
+    assert outcome.run is not None and outcome.event is not None
+    kind, message = rewinding(run, state)
+    return outcome._replace(
+        points=views.present_points(outcome.run),
+        event=(kind, f"{message} {outcome.event[1]}".strip()),
+        created=run is None,
+    )
 
 
 def delete_run(name: str, run: Run | None) -> Outcome:
@@ -68,6 +80,7 @@ def delete_run(name: str, run: Run | None) -> Outcome:
 
 
 def _resume(run: Run, loaded: Loaded, on_change: OnChange) -> Outcome:
+    loaded = with_stored_starts(run.state, loaded)
     state, changes, notes = resume(run.state, loaded.state)
     if changes and on_change != "switch":
         raise RefusalError(409, *(_reworded(change, "error", _HOW_TO_SWITCH) for change in changes))
@@ -100,30 +113,3 @@ def _has_progress(run: Run) -> bool:
         (part.proposals if section == "operators" else part.count) > 0
         for (section, _), part in parts(run.state)
     )
-
-
-def _started_from(source: Run, loaded: Loaded) -> tuple[Loaded, list[Finding]]:
-    """Take another run's tuned values as the starts of the parts with the same ids."""
-    operators, covariances, taken = [], [], 0
-    for config in loaded.config.operators:
-        tuned, own = source.state.operators.get(config.id), loaded.state.operators[config.id]
-        if tuned and tuned.value is not None and tuned.scale == own.scale:
-            value = tuning.settle(tuned).value or tuned.value
-            if own.value is not None:
-                value = scales.clamp(scales.domain_of(own), value)
-            config, taken = config.replace(value=value), taken + 1
-        operators.append(config)
-    for shape in loaded.config.covariances:
-        adapted = source.state.covariances.get(shape.id)
-        if adapted and (adapted.dimension, adapted.form) == (shape.dimension, shape.form):
-            shape, taken = shape.replace(start=covariance.as_start(adapted)), taken + 1
-        covariances.append(shape)
-    if not taken:
-        message = (
-            f"The run {quote(source.name)} has no tuned operator or covariance that matches one "
-            "here in id and scale or shape. Check the ids."
-        )
-        raise invalid("nothing_to_start_from", "start_from", message)
-    message = f"{taken} starts are the tuned values of {quote(source.name)}. Counts begin at 0."
-    started = load(loaded.config.replace(operators=operators, covariances=covariances))
-    return started, [info("started_from", "start_from", message)]

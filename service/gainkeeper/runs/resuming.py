@@ -58,8 +58,9 @@ def _carry_over(
     defaults = set(stored.defaulted) & set(wanted.defaulted)
     if {"type", "scale"} & (set(differing) - defaults):
         defaults = set()  # These are another type's defaults, not newer ones.
-    if isinstance(stored, OperatorState) and stored.value is None:
-        defaults -= {"lower", "upper"}  # It had none.
+    if isinstance(stored, OperatorState) and (stored.value is None) != (wanted.value is None):
+        changes.append(_setting_changed(stored, wanted, "value", path))
+        differing = [name for name in differing if name not in ("lower", "upper")]
     kept = {name: getattr(stored, name) for name in differing if name in defaults}
     for name, value in kept.items():
         if name not in ("lower", "upper"):  # These follow the start, which is ignored.
@@ -84,7 +85,10 @@ def _carry_over(
     estimator = ESTIMATORS[section]
     layouts = estimator.layout(stored), estimator.layout(wanted)
     if None in layouts or layouts[0] == layouts[1]:
-        return estimator.switch(stored, wanted).replace(defaulted=wanted.defaulted)
+        switched = estimator.switch(stored, wanted).replace(defaulted=wanted.defaulted)
+        if changed:
+            refuse_errors(estimator.check(switched, path))
+        return switched
     if not changed:
         message = f"The stored value has the shape {layouts[0]}, not {layouts[1]}."
         changes.append(error("setting_changed", f"{path}.start", message))
@@ -92,12 +96,16 @@ def _carry_over(
 
 
 def _carry_operator(stored: OperatorState, wanted: OperatorState, path: str) -> OperatorState:
-    progress = ("proposals", "accepted", "tuning_proposals", "tuning_accepted", "frozen")
-    operator = wanted.replace(**{name: getattr(stored, name) for name in progress})
-    has_bounds = wanted.lower is not None and wanted.upper is not None
-    if stored.value is not None and stored.scale == wanted.scale and has_bounds:
+    """A value that starts afresh needs its first gains again."""
+    operator = wanted.replace(
+        proposals=stored.proposals, accepted=stored.accepted, frozen=stored.frozen
+    )
+    if stored.scale == wanted.scale and (stored.value is None) == (wanted.value is None):
+        value = stored.value
         operator = operator.replace(
-            value=scales.clamp(scales.domain_of(wanted), stored.value),
+            value=None if value is None else scales.clamp(scales.domain_of(wanted), value),
+            tuning_proposals=stored.tuning_proposals,
+            tuning_accepted=stored.tuning_accepted,
             memory=stored.memory if stored.gain.kind == wanted.gain.kind else None,
         )
     refuse_errors(resolving.check_value(operator, path))

@@ -70,10 +70,10 @@ def parts(state: Snapshot) -> Iterator[tuple[PartKey, Any]]:
             yield (section, part_id), part
 
 
-def require_run(run: Run | None, name: str) -> Run:
+def require_run(run: Run | None, name: str, path: str = "name") -> Run:
     if run is None:
         message = f"There is no run named {quote(name)}. Check the name, or create the run."
-        raise RefusalError(404, error("run_not_found", "name", message))
+        raise RefusalError(404, error("run_not_found", path, message))
     return run
 
 

@@ -8,35 +8,40 @@ from gainkeeper.runs import views
 from gainkeeper.runs.estimators import ESTIMATORS, require_storable
 from gainkeeper.runs.run import Outcome, Run, parts, require_run
 from gainkeeper.schemas.findings import Finding, conflict, error, refuse_errors
+from gainkeeper.schemas.history import EventKind
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.parsing import parse
 from gainkeeper.schemas.runs import Snapshot
 
 
 def put_snapshot(name: str, body: bytes, expected_revision: int | None, run: Run | None) -> Outcome:
-    state = parse(Snapshot, body)
+    state = checked(parse(Snapshot, body))
+    if run is not None or expected_revision is not None:
+        revision = require_run(run, name).revision
+        if expected_revision != revision:
+            raise conflict(
+                "revision_required" if expected_revision is None else "revision_conflict",
+                "expected_revision",
+                f"The run exists and is at revision {revision}. To replace its state and end "
+                f"every chain's token, send expected_revision={revision}.",
+            )
+    after = Run(name, run.revision + 1 if run else 1, state)
+    answer, points = views.view(after).encode(), views.present_points(after)
+    return Outcome(after, answer, points, rewinding(run, state), created=run is None)
+
+
+def rewinding(run: Run | None, state: Snapshot) -> tuple[EventKind, str]:
+    if run is None:
+        return "imported", ""
+    return "rewound", f"From report {run.state.reports} to report {state.reports}."
+
+
+def checked(state: Snapshot) -> Snapshot:
     require_storable(state)
     refuse_errors(check_snapshot(state))
     # `steps` may be left out. As no operator's count is larger, its limit then holds for all.
     counts = [operator.proposals for operator in state.operators.values()]
-    state = state.replace(steps=max([state.steps, *counts]))
-    if run is None and expected_revision is None:
-        imported = Run(name, 1, state)
-        answer, points = views.view(imported).encode(), views.present_points(imported)
-        return Outcome(imported, answer, points, ("imported", ""), created=True)
-
-    run = require_run(run, name)
-    if expected_revision != run.revision:
-        raise conflict(
-            "revision_required" if expected_revision is None else "revision_conflict",
-            "expected_revision",
-            f"The run exists and is at revision {run.revision}. To replace its state and end "
-            f"every chain's token, send expected_revision={run.revision}.",
-        )
-    rewound = run.changed(state=state, chains={}, advice=())
-    message = f"From report {run.state.reports} to report {state.reports}."
-    answer, points = views.view(rewound).encode(), views.present_points(rewound)
-    return Outcome(rewound, answer, points, ("rewound", message))
+    return state.replace(steps=max([state.steps, *counts]))
 
 
 def check_snapshot(state: Snapshot) -> Iterator[Finding]:

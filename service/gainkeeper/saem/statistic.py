@@ -28,7 +28,7 @@ def start(config: StatisticConfig, path: str, findings: list[Finding]) -> Statis
 
 def check(state: StatisticState, path: str) -> Iterator[Finding]:
     yield from check_is_weight(state.gain, f"{path}.gain")
-    first = first_positive_gain(state.gain)
+    first = first_positive_gain(state.gain, state.count)
     if state.value is None and first != 1:
         yield error(
             "start_required",
@@ -36,6 +36,9 @@ def check(state: StatisticState, path: str) -> Iterator[Finding]:
             f"The first gain above 0 is {first or 0:.6g}, not 1, so the start keeps some weight. "
             "Give a `start`, or put a phase with gain 1 first.",
         )
+    if state.averaged_count > state.count:
+        message = f"{state.averaged_count} exceeds `count`. Use the snapshot as it was saved."
+        yield error("invalid_value", f"{path}.averaged_count", message)
     averaged = state.averaged_value
     if (averaged is None) != (state.averaged_count == 0) or (
         averaged is not None

@@ -103,6 +103,15 @@ class Snapshot(Model):
     """By id."""
 
 
+class Restore(Model):
+    """What a sampler that restarts from its own save has in hand."""
+
+    config: RunConfig
+    """The configuration to go on with."""
+    snapshot: Snapshot
+    """The run's state at that save."""
+
+
 class Freeze(Model):
     """What should stop adapting. Name nothing to freeze every operator and covariance."""
 
