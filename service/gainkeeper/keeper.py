@@ -5,20 +5,20 @@ and are committed only if it has not changed since.
 """
 
 import asyncio
+import re
 import secrets
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
+from gainkeeper.offloading import StaleError, accept, answer_body, answer_past, attempt
 from gainkeeper.runs import chains, opening, replaying, reporting, snapshots, steering, views
 from gainkeeper.runs.diagnostics import diagnose
-from gainkeeper.runs.history import Past, history
+from gainkeeper.runs.history import history
 from gainkeeper.runs.run import Change, Outcome, Run, require_part, require_run
 from gainkeeper.runs.starts import Pilot
 from gainkeeper.schemas.base import Answer, Model
-from gainkeeper.schemas.findings import RefusalError
-from gainkeeper.schemas.parsing import parse
 from gainkeeper.schemas.runs import Mode, OnChange, RunPage, Section
 from gainkeeper.store.store import Store
 from gainkeeper.workers import Workers
@@ -28,10 +28,6 @@ M = TypeVar("M", bound=Model)
 _QUICK_BYTES = 16_384
 _QUICK_POINTS = 2_000
 _TRIES_OUTSIDE = 3
-
-
-class _StaleError(Exception):
-    """The run changed while a worker computed on it."""
 
 
 class Keeper:
@@ -47,10 +43,10 @@ class Keeper:
     ) -> bytes:
         """Answer a stateless request. `long` is for work that a short body can also ask for."""
         if long:
-            return await self.workers.run_long(_answer, function, model, body)
+            return await self.workers.run_long(answer_body, function, model, body)
         if len(body) > _QUICK_BYTES:
-            return await self.workers.run(_answer, function, model, body)
-        return _answer(function, model, body)
+            return await self.workers.run(answer_body, function, model, body)
+        return answer_body(function, model, body)
 
     async def validate(self, body: bytes) -> bytes:
         if _is_quick_config(body):
@@ -117,18 +113,15 @@ class Keeper:
         self, name: str, section: Section | None, key: str | None, most_points: int
     ) -> bytes:
         past = await self.store.past(name, section, key)
-        if key is not None and not past.points:
+        if key is not None and not past.parts:
             require_part(past.run.state, section or "operators", key, "id")
-        return await self._from_past(partial(history, most_points=most_points), past)
+        thinned = partial(history, most_points=most_points)
+        if len(past.rows) <= _QUICK_POINTS:
+            return answer_past(thinned, past)
+        return await self.workers.run(answer_past, thinned, past)
 
     async def diagnostics(self, name: str) -> bytes:
-        past = await self.store.past(name, late=True)
-        return await self.workers.run(_encoded, diagnose, past)
-
-    async def _from_past(self, function: Callable[[Past], Answer], past: Past) -> bytes:
-        if sum(map(len, past.points.values())) <= _QUICK_POINTS:
-            return _encoded(function, past)
-        return await self.workers.run(_encoded, function, past)
+        return await self.workers.run(answer_past, diagnose, await self.store.past(name, late=True))
 
     async def _change(self, name: str, change: Change, *, quick: bool = True) -> Outcome:
         lock = self._long_changes.get(name)
@@ -141,41 +134,15 @@ class Keeper:
         async with self._long_changes.setdefault(name, asyncio.Lock()):
             run = self.store.last_seen(name) or await self.store.read(name)
             for _ in range(_TRIES_OUTSIDE):
-                result = await self.workers.run(_attempt, change, run)
+                result = await self.workers.run(attempt, change, run)
                 try:
-                    return await self.store.write(name, partial(_if_unchanged, run, result))
-                except _StaleError:
+                    return await self.store.write(name, partial(accept, run, result))
+                except StaleError:
                     run = await self.store.read(name)
             # Other replicas keep changing the run. Holding its lock is the only way through.
             return await self.store.write(name, lambda r: self.workers.submit(change, r).result())
 
 
 def _is_quick_config(body: bytes) -> bool:
-    """A `dimension` of a few characters asks for a whole matrix."""
-    return len(body) <= _QUICK_BYTES and b"dimension" not in body
-
-
-def _answer(function: Callable[[M], Answer], model: type[M], body: bytes) -> bytes:
-    return function(parse(model, body)).encode()
-
-
-def _encoded(function: Callable[[Past], Answer], past: Past) -> bytes:
-    return function(past).encode()
-
-
-def _attempt(change: Change, run: Run | None) -> Outcome | RefusalError:
-    """A refusal too holds only if the run that it was based on proves current."""
-    try:
-        return change(run)
-    except RefusalError as refusal:
-        return refusal
-
-
-def _if_unchanged(basis: Run | None, result: Outcome | RefusalError, run: Run | None) -> Outcome:
-    if run is not basis and run != basis:
-        raise _StaleError
-    if isinstance(result, RefusalError):
-        raise result
-    if run and result.run and result.run.revision == run.revision:
-        return result._replace(run=run)  # A repeat: there is nothing to write.
-    return result
+    """In these two sections, a `dimension` of a few characters asks for a whole matrix."""
+    return len(body) <= _QUICK_BYTES and not re.search(rb'"(regressions|covariances)"', body)

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic_core import from_json
 
 from gainkeeper.runs.run import PartKey, Run
 from gainkeeper.runs.views import present_points
@@ -22,6 +23,24 @@ class Past(NamedTuple):
     events: list[Event]
     points: dict[PartKey, list[tuple[int, Point]]]
     """For the parts asked for: each point with the revision that recorded it."""
+
+
+class StoredPast(NamedTuple):
+    """The same as plain rows, which are cheap to read and to send to a worker."""
+
+    run: Run
+    events: list[Event]
+    parts: list[PartKey]
+    rows: Sequence[Any]
+    """Section, id and revision, and then a point whose value is still JSON."""
+
+    def decoded(self) -> Past:
+        past = Past(self.run, self.events, {part: [] for part in self.parts})
+        for section, key, revision, at, gain, value, accepted in self.rows:
+            past.points[section, key].append(
+                (revision, Point(at, gain, from_json(value), accepted))
+            )
+        return past
 
 
 def courses(past: Past) -> dict[PartKey, list[tuple[int, Point]]]:

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from sqlalchemy import ClauseElement, Connection, RowMapping, Table, bindparam, select
 
 from gainkeeper.runs.estimators import estimated_numbers
-from gainkeeper.runs.history import Past
+from gainkeeper.runs.history import StoredPast
 from gainkeeper.runs.run import Chain, Run, parts
 from gainkeeper.schemas.history import Event
 from gainkeeper.schemas.operators import OperatorState, ScheduleSettings
@@ -116,14 +116,13 @@ def read_past(
     key: str | None,
     *,
     late: bool = False,
-) -> Past:
+) -> StoredPast:
     """With `late`, all but the last 60% of each operator's trace is read only sparsely."""
     events = [
         Event(**_pick(row, ("kind", "revision", "message")), time=_moment(row["time"]))
         for row in _rows(connection, tables.events, run.name, "revision")
     ]
     wanted = [k for k, _ in parts(run.state) if section in (None, k[0]) and key in (None, k[1])]
-    past = Past(run, events, {part: [] for part in wanted})
     points = tables.points
     statement = select(*points.c[("section", "id", "revision", *Point._fields)])
     statement = statement.filter_by(run=run.name).order_by("section", "id", points.c.slot)
@@ -136,9 +135,8 @@ def read_past(
         proposals = select(operators.proposals).where(its_own).scalar_subquery()
         is_early = (points.c.section == "operators") & (5 * points.c.at < 2 * proposals)
         statement = statement.where(~is_early | (points.c.slot % 32 == 0))
-    for part_section, part_id, revision, *point in connection.execute(statement):
-        past.points[part_section, part_id].append((revision, Point(*point)))
-    return past
+    with connection.execute(statement) as result:
+        return StoredPast(run, events, wanted, result.cursor.fetchall())
 
 
 def _moment(seconds: float) -> datetime:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from sqlalchemy import URL, Connection
 
-from gainkeeper.runs.history import Past
+from gainkeeper.runs.history import StoredPast
 from gainkeeper.runs.run import Change, Outcome, Run, require_run
 from gainkeeper.schemas.runs import RunPage, Section
 from gainkeeper.store import loading
@@ -47,8 +47,8 @@ class Store:
         key: str | None = None,
         *,
         late: bool = False,
-    ) -> Past:
-        def query(connection: Connection) -> Past:
+    ) -> StoredPast:
+        def query(connection: Connection) -> StoredPast:
             run = require_run(self._load(connection, name), name)
             return loading.read_past(connection, run, section, key, late=late)
 
