@@ -189,3 +189,16 @@ def test_an_observation_repeated_after_an_outage_counts_once(tmp_path):
         for observation in (10, 10, 40):
             run.report(statistics={"s": observation})
     assert (run.statistics["s"].count, run.statistics["s"].value) == (3, pytest.approx(20))
+
+
+def test_a_packed_replay_equals_a_listed_one(client, api):
+    rows = [("x", True, 0.25), ("y", False, -math.inf), ("x", False, -1 / 3), ("y", True, math.inf)]
+    listed, packed = api.create(CONFIG), client.put_run(new_name(), CONFIG).name
+    api.replay(listed, [*rows, ("x", False, None)])
+    client.replay(packed, *zip(*rows, strict=True))
+    client.replay(packed, ["x"], [False], [None])
+    assert client.get_snapshot(packed)["operators"] == api.snapshot(listed)["operators"]
+    with pytest.raises(RefusedError, match=r"log_alpha\[1\]: .*NaN"):
+        client.replay(packed, ["x", "x"], [True, True], np.array([0, np.nan]))
+    with pytest.raises(RefusedError, match="Send 2 doubles"):
+        client.replay(packed, ["x", "x"], [True, True], [0.0])

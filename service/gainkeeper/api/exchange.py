@@ -24,11 +24,11 @@ async def json_body(request: Request) -> bytes:
         message = f"Send the header 'Content-Type: application/json' (got {quote(media_type)})."
         raise RefusalError(415, error("unsupported_media_type", "", message))
     _require_within_limit(int(request.headers.get("content-length", 0)))
-    body = bytearray()
+    chunks, length = [], 0
     async for chunk in request.stream():
-        body += chunk
-        _require_within_limit(len(body))
-    whole = bytes(body)
+        chunks.append(chunk)
+        _require_within_limit(length := length + len(chunk))
+    whole = b"".join(chunks)
     require_modest_structure(whole)
     return whole
 

@@ -1,5 +1,6 @@
 """Requests, and retries through an outage."""
 
+import struct
 import time
 from base64 import b64encode
 from collections.abc import Mapping
@@ -38,6 +39,15 @@ def packed(rows: Any) -> Any:
         return rows
     content = b64encode(rows.astype("<f8", copy=False).tobytes())
     return {"columns": rows.shape[1], "float64": content.decode()}
+
+
+def packed_column(numbers: Any) -> Any:
+    """The same for a list or vector, unless it holds something else, such as None."""
+    try:
+        content = struct.pack(f"<{len(numbers)}d", *numbers)
+    except (struct.error, TypeError):
+        return numbers
+    return {"float64": b64encode(content).decode()}
 
 
 def _plain(value: Any) -> Any:

@@ -48,6 +48,8 @@ def last_step(gain: Schedule) -> float:
 
 
 def span_at(gain: Schedule, step: int) -> Span | None:
+    if gain.kind == "power":  # Every report asks, and nearly always about this kind.
+        return Span(gain, 0, inf)
     return next((span for span in spans(gain) if step <= span.last), None)
 
 

@@ -1,11 +1,11 @@
 """From the rows of a request to arrays."""
 
-from base64 import b64decode
 from itertools import chain
 
 import numpy as np
 
 from gainkeeper.gains.sequence import Floats
+from gainkeeper.packing import unpack
 from gainkeeper.schemas.findings import invalid
 from gainkeeper.schemas.regressions import PackedRows
 
@@ -32,18 +32,7 @@ def _unpack(x: PackedRows, rows: int, dimension: int, path: str) -> Floats:
     if x.columns != dimension:
         message = f"These rows have {x.columns} regressors. Give every row {dimension}."
         raise invalid("wrong_shape", f"{path}.columns", message)
-    try:
-        content = b64decode(x.float64, validate=True)
-    except ValueError:
-        message = "This is not base64. Use the standard alphabet, with padding and no line breaks."
-        raise invalid("invalid_value", f"{path}.float64", message) from None
-    if len(content) != 8 * rows * dimension:
-        message = (
-            f"This holds {len(content):,} bytes, but the {rows:,} responses need "
-            f"{8 * rows * dimension:,}. Give each a row of {dimension} doubles."
-        )
-        raise invalid("wrong_shape", f"{path}.float64", message)
-    numbers = np.frombuffer(content, "<f8").astype(np.float64).reshape(rows, dimension)
+    numbers = unpack(x.float64, rows * dimension, path).reshape(rows, dimension)
     if not (finite := np.isfinite(numbers)).all():
         row, column = np.argwhere(~finite)[0]
         message = f"Send a finite number (got {numbers[row, column]})."

@@ -11,11 +11,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from gainkeeper.gains.sequence import Floats
 from gainkeeper.operators.replaying import Record, replay
 from gainkeeper.operators.stages import Stage, is_tunable
+from gainkeeper.packing import unpack
 from gainkeeper.runs import chains, views
 from gainkeeper.runs.counting import count_request
 from gainkeeper.runs.run import Outcome, PartKey, Run, require_part, require_run
+from gainkeeper.schemas.findings import invalid
 from gainkeeper.schemas.parsing import parse
 from gainkeeper.schemas.reports import Replay
 from gainkeeper.schemas.runs import Snapshot
@@ -28,7 +31,7 @@ Indices = NDArray[np.intp]
 def apply_body(name: str, body: bytes, run: Run | None) -> Outcome:
     request = parse(Replay, body)
     ids, codes = _numbered(request.operator)
-    log_alpha = np.array(request.log_alpha, dtype=np.float64)  # Null becomes NaN.
+    log_alpha = _log_alphas(request)
     record = Record(np.frombuffer(bytearray(request.accepted), np.bool_), log_alpha)
     digest = chains.digest_of([ids, *(column.tobytes() for column in (codes, *record))])
     chain = chains.find_writer(run, request)
@@ -55,6 +58,17 @@ def apply_body(name: str, body: bytes, run: Run | None) -> Outcome:
     state = count_request(state, len(codes), int(tuning_calls[-1]), operators=operators)
     run = chains.advance(run.changed(state=state), chain)
     return Outcome(*chains.remember(run, chain, digest, views.view(run)), dict(points))
+
+
+def _log_alphas(request: Replay) -> Floats:
+    """NaN stands for null."""
+    if isinstance(request.log_alpha, list):
+        return np.array(request.log_alpha, dtype=np.float64)
+    numbers = unpack(request.log_alpha.float64, len(request.operator), "log_alpha")
+    if (is_nan := np.isnan(numbers)).any():
+        message = "Send a number, or minus infinity for a failed proposal (got NaN)."
+        raise invalid("invalid_value", f"log_alpha[{is_nan.argmax()}]", message)
+    return numbers
 
 
 def _numbered(column: list[str]) -> tuple[list[str], Codes]:

@@ -3,7 +3,7 @@
 from math import inf
 from typing import Annotated, Any, Self
 
-from pydantic import Field, GetPydanticSchema, WithJsonSchema, model_validator
+from pydantic import Discriminator, Field, GetPydanticSchema, Tag, WithJsonSchema, model_validator
 from pydantic_core import core_schema
 
 from gainkeeper.schemas.base import Id, Model, PositiveCount, Rows
@@ -61,6 +61,19 @@ class Report(Sequenced):
     """By id."""
 
 
+class PackedNumbers(Model):
+    """Numbers as bytes, which are several times as quick to write and read as decimals."""
+
+    float64: str
+    """Little-endian doubles in base64."""
+
+
+LogAlphas = Annotated[
+    Annotated[Rows[LogAlpha], Tag("<list>")] | Annotated[PackedNumbers, Tag("<packed>")],
+    Discriminator(lambda x: "<packed>" if isinstance(x, dict | PackedNumbers) else "<list>"),
+]
+
+
 class Replay(Sequenced):
     """Proposals in the order they were made, applied one at a time as BEAST does."""
 
@@ -68,12 +81,13 @@ class Replay(Sequenced):
     """The id of each proposal's operator."""
     accepted: Rows[bool]
     """Whether each was accepted."""
-    log_alpha: Rows[LogAlpha]
-    """Each log acceptance ratio. Null counts the proposal but does not tune."""
+    log_alpha: LogAlphas
+    """Each log acceptance ratio, listed or packed. Null counts the proposal but does not tune."""
 
     @model_validator(mode="after")
     def _columns_are_equally_long(self) -> Self:
-        lengths = len(self.operator), len(self.accepted), len(self.log_alpha)
+        columns = self.operator, self.accepted, self.log_alpha
+        lengths = [len(column) for column in columns if isinstance(column, list)]
         if len(set(lengths)) > 1:
             raise ValueError(
                 f"`operator`, `accepted` and `log_alpha` have lengths {lengths}. "

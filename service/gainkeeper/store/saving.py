@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 
 from gainkeeper.runs.estimators import ESTIMATORS
-from gainkeeper.runs.run import Outcome, Run, parts
+from gainkeeper.runs.run import Chain, Outcome, Run, parts
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.store import prepared, tables
 from gainkeeper.store.loading import RUN_COUNTS, Stamped
@@ -143,10 +143,11 @@ class Ledger:
         self._sync(tables.operators, run, old_operators, state.operators, _operator_row)
         for section in ESTIMATORS:
             old_parts = getattr(before.state, section) if before else {}
-            owner = run | {"section": section}
-            self._sync(tables.estimates, owner, old_parts, getattr(state, section), _estimate_row)
+            if (new_parts := getattr(state, section)) or old_parts:
+                owner = run | {"section": section}
+                self._sync(tables.estimates, owner, old_parts, new_parts, _estimate_row)
         old_chains = before.chains if before else {}
-        self._sync(tables.chains, run, old_chains, after.chains, lambda chain, _: chain._asdict())
+        self._sync(tables.chains, run, old_chains, after.chains, _chain_row)
 
     def _sync(
         self,
@@ -189,6 +190,10 @@ def _run_row(run: Run) -> Row:
 
 def _operator_row(operator: OperatorState, position: int) -> Row:
     return {**vars(operator), "gain_exponent": operator.gain_exponent, "position": position}
+
+
+def _chain_row(chain: Chain, _position: int) -> Row:
+    return dict(zip(Chain._fields, chain, strict=True))
 
 
 def _estimate_row(state: Any, position: int) -> Row:
