@@ -1,26 +1,20 @@
-"""Accuracy, diagnostics, order choice and speed of recursive linear estimation.
+"""Accuracy, diagnostics and order choice of recursive linear estimation.
 
-python -m benchmarks.regression [accuracy] [diagnostics] [orders] [speed]
+python -m benchmarks.regression [accuracy] [diagnostics] [orders]
 """
 
 import sys
-import tempfile
-import time
-from functools import partial
 
 import numpy as np
 
 from benchmarks.tables import heading, row
-from gainkeeper import Client
 from gainkeeper.regression.order import compare_orders
 from gainkeeper.schemas.orders import OrderRequest
 from tests.support import regressions as simulated
-from tests.support.service import Service
 
 SEEDS = range(1000, 1200)
 COUNTS = [500, 1000, 2000, 5000]
 AUTOREGRESSIONS = ([0.9], [1.3, -0.6], [0.5, -0.3, 0.3], simulated.AR4.tolist())
-DIMENSION, ROWS, REPEATS = 10, 100_000, 5
 
 
 def accuracy():
@@ -73,45 +67,7 @@ def orders():
             row(weights, length, *(f"{share:.0%}" for share in found))
 
 
-def seconds(work):
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
-def through_the_service(client, method, x, y, batch):
-    config = {"regressions": [{"id": "r", "dimension": DIMENSION, "method": method}]}
-    with client.open_run(f"{method}-{batch}", config, mode="either") as run:
-        for first in range(0, len(y), batch):
-            run.report(regressions={"r": (x[first : first + batch], y[first : first + batch])})
-
-
-def speed():
-    from padasip.filters import FilterNLMS, FilterRLS
-
-    random = np.random.default_rng(0)
-    x = random.normal(size=(ROWS, DIMENSION))
-    y = x @ random.normal(size=DIMENSION) + random.normal(size=ROWS)
-    heading(
-        f"Rows a second at dimension {DIMENSION}, best of {REPEATS}, with client, HTTP and storage",
-        *("Method", "Batch", "Gainkeeper", "Peer", "padasip in process", "Ratio"),
-    )
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Service(folder) as service,
-        Client(service.url) as client,
-    ):
-        for method, peer in (("sign_balance", FilterNLMS), ("rls", FilterRLS)):
-            for batch in (1000, 10_000):
-                ours = partial(through_the_service, client, method, x, y, batch)
-                theirs = partial(peer(DIMENSION, mu=1.0, w="zeros").run, y, x)
-                times = [(seconds(ours), seconds(theirs)) for _ in range(REPEATS)]
-                rate, peer_rate = ROWS / np.min(times, axis=0)
-                figures = f"{rate:,.0f}", peer.kind, f"{peer_rate:,.0f}", f"{rate / peer_rate:.1f}"
-                row(f"`{method}`", f"{batch:,}", *figures)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, diagnostics, orders, speed)}
+    parts = {part.__name__: part for part in (accuracy, diagnostics, orders)}
     for name in sys.argv[1:] or parts:
         parts[name]()
