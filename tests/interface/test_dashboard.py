@@ -5,12 +5,27 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
+from gainkeeper import Client
 from tests.interface.samples import CONFIG, STATE, XML
 from tests.support.api import new_name
 from tests.support.browser import plotted, watched_page
+from tests.support.service import Service
 
 PHONE = {"width": 360, "height": 740}
 HOSTILE = ["<script>alert(1)</script>", "<img src=x onerror=alert(2)>", "<b>&amp;", "__proto__"]
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    """Its own, so that other tests' runs do not push these off the list's first page."""
+    with Service(tmp_path_factory.mktemp("dashboard")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def client(service):
+    with Client(service.url, retry_for=0) as connected:
+        yield connected
 
 
 def cells(page, text):

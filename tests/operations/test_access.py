@@ -66,6 +66,7 @@ def test_a_read_only_token_may_do_all_that_changes_nothing(call):
         ("POST", "/v1/runs/{name}/reports"),
         ("POST", "/v1/runs/{name}/replays"),
         ("POST", "/v1/runs/{name}/restarts"),
+        ("POST", "/v1/runs/{name}/restore"),
         ("POST", "/v1/runs/{name}/freeze"),
     }
 
