@@ -226,6 +226,6 @@ def test_a_token_is_asked_for_and_an_empty_service_says_what_to_do(browser, guar
         expect(page.get_by_label("Token")).to_be_visible()
 
 
-def test_pages_may_run_only_the_services_own_scripts(api):
-    policy = api.http.get("/").headers["content-security-policy"].split("; ")
+def test_pages_may_run_only_the_services_own_scripts(page):
+    policy = page.goto("/").headers["content-security-policy"].split("; ")
     assert {"default-src 'none'", "script-src 'self'", "frame-ancestors 'none'"} <= set(policy)
