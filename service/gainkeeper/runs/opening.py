@@ -5,7 +5,7 @@ from gainkeeper.runs import views
 from gainkeeper.runs.advice import advise
 from gainkeeper.runs.estimators import require_storable
 from gainkeeper.runs.loading import Loaded, load, read_config
-from gainkeeper.runs.resuming import resume
+from gainkeeper.runs.resuming import Resumption, resume
 from gainkeeper.runs.run import Outcome, Run, parts, require_run
 from gainkeeper.runs.snapshots import checked, rewinding
 from gainkeeper.runs.starts import Pilot, started_from, with_stored_starts
@@ -18,7 +18,7 @@ from gainkeeper.schemas.findings import (
 )
 from gainkeeper.schemas.history import EventKind
 from gainkeeper.schemas.parsing import decode, parse
-from gainkeeper.schemas.runs import Mode, OnChange, Restore, RunConfig, RunView
+from gainkeeper.schemas.runs import Mode, OnChange, Restore, RunConfig, RunView, Snapshot
 
 _HOW_TO_SWITCH = (
     " Restore the configuration, or resume with on_change=switch to do this on purpose."
@@ -63,7 +63,7 @@ def restore(name: str, body: bytes, on_change: OnChange, run: Run | None) -> Out
     request = parse(Restore, body)
     loaded, state = load(request.config), checked(request.snapshot)
     if run is not None:
-        _resume(run, loaded, on_change)  # Refuses a run that is another analysis.
+        _fitted(run.state, loaded, on_change)  # Refuses a run that is another analysis.
     outcome = _resume(Run(name, run.revision if run else 0, state), loaded, on_change)
     assert outcome.run is not None and outcome.event is not None
     kind, message = rewinding(run, state)
@@ -79,12 +79,17 @@ def delete_run(name: str, run: Run | None) -> Outcome:
     return Outcome(None)
 
 
-def _resume(run: Run, loaded: Loaded, on_change: OnChange) -> Outcome:
-    loaded = with_stored_starts(run.state, loaded)
-    state, changes, notes = resume(run.state, loaded.state)
+def _fitted(stored: Snapshot, loaded: Loaded, on_change: OnChange) -> tuple[Loaded, Resumption]:
+    loaded = with_stored_starts(stored, loaded)
+    state, changes, _ = resumption = resume(stored, loaded.state)
     if changes and on_change != "switch":
         raise RefusalError(409, *(_reworded(change, "error", _HOW_TO_SWITCH) for change in changes))
     require_storable(state)
+    return loaded, resumption
+
+
+def _resume(run: Run, loaded: Loaded, on_change: OnChange) -> Outcome:
+    loaded, (state, changes, notes) = _fitted(run.state, loaded, on_change)
     if run.state.schedule != state.schedule:
         state = tuning.settle_all_if_ended(state)
     resumed = _advised(run.changed(state=state, chains={} if changes else run.chains), loaded)
