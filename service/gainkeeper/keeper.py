@@ -100,8 +100,8 @@ class Keeper:
     async def run(self, name: str) -> Run:
         return require_run(await self.store.read(name), name)
 
-    async def runs(self, after: str | None, limit: int) -> RunPage:
-        return await self.store.page(after, limit)
+    async def runs(self, after: str | None, limit: int, contains: str | None) -> RunPage:
+        return await self.store.page(after, limit, contains)
 
     async def view(self, name: str) -> bytes:
         return views.view(await self.run(name)).encode()

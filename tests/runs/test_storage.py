@@ -187,6 +187,14 @@ def test_runs_are_listed_by_name_in_pages(stored):
     assert [run["name"] for run in first["runs"] + second["runs"]] == names
 
 
+def test_runs_are_found_by_a_part_of_their_name_taken_as_text(stored):
+    prefix = new_name()
+    for suffix in ("Gene_1", "gene_2", "gene-3", "x"):
+        stored.ok("PUT", f"/v1/runs/~{prefix}{suffix}", {})
+    found = stored.ok("GET", "/v1/runs", contains=f"{prefix}GENE_")["runs"]
+    assert [run["name"][-6:] for run in found] == ["Gene_1", "gene_2"]
+
+
 def test_a_deleted_run_leaves_no_row_and_its_name_starts_afresh(stored, database):
     run = stored.create(MIXED)
     feed(stored, run, random_record(0), 0, ROWS)

@@ -109,9 +109,12 @@ async def list_runs(
     request: Request,
     after: Annotated[Id | None, Query(description="The `next` of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=1000, description="Runs per page.")] = 100,
+    contains: Annotated[
+        Id | None, Query(description="Only names with this part, whatever the case of A to Z.")
+    ] = None,
 ) -> Response:
     """List the runs by name, a page at a time."""
-    return answer((await keeper_of(request).runs(after, limit)).encode())
+    return answer((await keeper_of(request).runs(after, limit, contains)).encode())
 
 
 @router.get("/{name}/history", **documented(answers=History, statuses=_MISSING))

@@ -94,13 +94,12 @@ class Client:
     def get_run(self, name: str) -> answers.RunView:
         return self._ask(answers.RunView, "GET", run_path(name))
 
-    def list_runs(self) -> Iterator[RunSummary]:
-        """Every run in the order of names, fetched a page at a time."""
+    def list_runs(self, contains: str | None = None) -> Iterator[RunSummary]:
+        """The runs in the order of names, fetched a page at a time."""
         after = None
         while True:
-            page = self._ask(
-                answers.RunPage, "GET", "/v1/runs", query={"after": after, "limit": 1000}
-            )
+            query = {"after": after, "limit": 1000, "contains": contains}
+            page = self._ask(answers.RunPage, "GET", "/v1/runs", query=query)
             yield from page.runs
             if (after := page.next) is None:
                 return

@@ -97,11 +97,15 @@ def _read_run(connection: Connection, name: str) -> Run:
     return Run(name, head["revision"], Snapshot.model_validate(state), chains, advice)
 
 
-def read_page(connection: Connection, after: str | None, limit: int) -> RunPage:
+def read_page(
+    after: str | None, limit: int, contains: str | None, connection: Connection
+) -> RunPage:
     runs = tables.runs
     statement = select(*runs.c[tuple(RunSummary.model_fields)]).order_by("name").limit(limit + 1)
     if after is not None:
         statement = statement.where(runs.c.name > after)
+    if contains is not None:
+        statement = statement.where(runs.c.name.icontains(contains, autoescape=True))
     found = [
         RunSummary(**{**row, "updated_at": _moment(row["updated_at"])})
         for row in connection.execute(statement).mappings()

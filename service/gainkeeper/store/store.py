@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 from sqlalchemy import URL, Connection
@@ -54,8 +55,8 @@ class Store:
 
         return await self._query(query)
 
-    async def page(self, after: str | None, limit: int) -> RunPage:
-        return await self._query(lambda connection: loading.read_page(connection, after, limit))
+    async def page(self, after: str | None, limit: int, contains: str | None) -> RunPage:
+        return await self._query(partial(loading.read_page, after, limit, contains))
 
     def _load(self, connection: Connection, name: str) -> Run | None:
         return self._loader.load(connection, [name], lock=False).get(name)
