@@ -100,7 +100,7 @@ class Keeper:
     async def run(self, name: str) -> Run:
         return require_run(await self.store.read(name), name)
 
-    async def runs(self, after: str | None, limit: int, contains: str | None) -> RunPage:
+    async def runs(self, after: str | None, limit: int, contains: str | None = None) -> RunPage:
         return await self.store.page(after, limit, contains)
 
     async def view(self, name: str) -> bytes:
