@@ -9,6 +9,7 @@ from math import inf, log1p
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from tests.support.gains import after_exploring, constant, power
 from tests.support.histories import (
     Recording,
     best_step,
@@ -26,19 +27,6 @@ def between(rng, low, high):
 
 def either_way(rng, low, high):
     return between(rng, low, high) ** float(rng.choice([-1, 1]))
-
-
-def power(exponent, **more):
-    return {"kind": "power", "exponent": exponent, **more}
-
-
-def constant(value):
-    return {"kind": "constant", "value": value}
-
-
-def phases(exploration, smoothing):
-    first = {"steps": exploration, "gain": constant(1)}
-    return {"kind": "piecewise", "phases": [first, {"gain": smoothing}]}
 
 
 def walk(rng, correlation, gain, wrong_by=1.0, lengths=(5_000, 50_000), width=None):
@@ -124,7 +112,7 @@ def explored_then_smoothed(rng, correlation):
     count = 300 + int(between(rng, 100, 1_000))
     transient = 30 * np.exp(-np.arange(count) / 20)
     observations = transient[:, None] + noise(rng, (count, 7), correlation)
-    return smooth(observations, gain=phases(300, power(1)))
+    return smooth(observations, gain=after_exploring(300, power(1)))
 
 
 def gain_too_small(rng, correlation):
@@ -252,7 +240,7 @@ def skewed_noise(rng, correlation):
 def slow_noise_under_fast(rng, correlation):
     count = int(between(rng, 1_000, 20_000))
     observations = noise(rng, count) + 0.5 * noise(rng, count, correlation**0.2)
-    return smooth(observations, gain=phases(count // 2, power(0.8)))
+    return smooth(observations, gain=after_exploring(count // 2, power(0.8)))
 
 
 def em(rng, correlation, gain, start, missing):
@@ -266,7 +254,7 @@ def em(rng, correlation, gain, start, missing):
 
 
 def em_explored(rng, correlation):
-    return em(rng, correlation, phases(100, power(0.7)), 100.0, rng.uniform(0.1, 0.7))
+    return em(rng, correlation, after_exploring(100, power(0.7)), 100.0, rng.uniform(0.1, 0.7))
 
 
 def em_unexplored(rng, correlation):
@@ -282,7 +270,7 @@ def chain_stops(rng, correlation):
     observations = noise(rng, int(between(rng, 200, 2_000)), correlation)
     stop = int(len(observations) * rng.uniform(0.1, 0.45))
     observations[stop:] = observations[stop]
-    return smooth(observations, gain=phases(5_000, power(1)))
+    return smooth(observations, gain=after_exploring(5_000, power(1)))
 
 
 def one_element_moves(rng, correlation):

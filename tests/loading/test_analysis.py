@@ -12,22 +12,10 @@ from scipy.special import digamma, expi, poch, zeta
 from gainkeeper.gains.sums import total_gain
 from gainkeeper.schemas.gains import Gain
 from tests.support.api import codes, places
+from tests.support.gains import constant, piecewise, power
 
 ROUTE = "/v1/gains/analysis"
 LARGEST = 2**53 - 1
-
-
-def power(exponent, **more):
-    return {"kind": "power", "exponent": exponent, **more}
-
-
-def constant(value):
-    return {"kind": "constant", "value": value}
-
-
-def phases(*finite, tail):
-    listed = [{"steps": steps, "gain": gain} for steps, gain in finite]
-    return {"kind": "piecewise", "phases": [*listed, {"gain": tail}]}
 
 
 def spelt_out(gain, steps):
@@ -74,8 +62,8 @@ def test_a_constant_gain_leaves_its_steady_variance(analyse, gain, noise, varian
         (constant(0.1), True, False, "stays at 0.1"),
         ({"kind": "logarithmic"}, True, False, "ln k"),
         ({"kind": "values", "values": [1, 0.5]}, False, True, "ends"),
-        (phases((10**9, constant(1)), tail=power(0.7)), True, True, "1.4 > 1"),
-        (phases((10**9, power(0.7)), tail=constant(1e-9)), True, False, "stays"),
+        (piecewise((10**9, constant(1)), tail=power(0.7)), True, True, "1.4 > 1"),
+        (piecewise((10**9, power(0.7)), tail=constant(1e-9)), True, False, "stays"),
     ],
 )
 def test_the_tail_decides_the_verdict(analyse, gain, diverges, converge, why):
@@ -108,8 +96,8 @@ def test_an_exponent_just_above_one_is_refused_for_its_finite_sum(api):
         power(1, scale=2.5),
         constant(2e-5),
         {"kind": "logarithmic"},
-        phases((5, constant(0)), (300, constant(1)), tail=power(1)),
-        phases(
+        piecewise((5, constant(0)), (300, constant(1)), tail=power(1)),
+        piecewise(
             (2, {"kind": "values", "values": [1.5, 0]}),
             (9000, power(1, scale=0.1)),
             tail=power(0.9, scale=0.2),
@@ -172,14 +160,14 @@ def test_a_logarithmic_gain_sums_to_the_logarithmic_integral():
     count=st.integers(0, 20_000),
 )
 def test_any_stretch_sums_as_its_terms_do(gain, taken, count):
-    schedule = phases((1000, gain), tail=gain)
+    schedule = piecewise((1000, gain), tail=gain)
     expected = fsum(spelt_out(schedule, taken + count)[taken:])
     total = total_gain(TypeAdapter(Gain).validate_python(schedule), taken, count)
     assert total == exactly(expected, 1e-12)
 
 
 @pytest.mark.parametrize(
-    "gain", [constant(0.2), power(0.7, offset=20), phases((50, constant(1)), tail=power(1))]
+    "gain", [constant(0.2), power(0.7, offset=20), piecewise((50, constant(1)), tail=power(1))]
 )
 def test_predictions_agree_with_simulation(analyse, gain):
     random, values = np.random.default_rng(1), np.full(40_000, 100.0)
@@ -226,5 +214,5 @@ def test_gains_that_blow_an_average_up_give_a_reach_but_no_variance(analyse, ste
 
 
 def test_the_most_phases_at_the_greatest_length_are_answered(analyse):
-    gain = phases(*[(9 * 10**13, power(1))] * 99, tail=power(1))
+    gain = piecewise(*[(9 * 10**13, power(1))] * 99, tail=power(1))
     assert analyse(gain, steps=9 * 10**15)["final_variance"] == exactly(1 / 9e13)

@@ -6,24 +6,8 @@ import numpy as np
 import pytest
 
 from tests.support.api import codes, places
+from tests.support.gains import constant, listed, piecewise, power, saemix
 from tests.support.needs import reference_json
-
-
-def power(exponent, **more):
-    return {"kind": "power", "exponent": exponent, **more}
-
-
-def constant(value):
-    return {"kind": "constant", "value": value}
-
-
-def listed(*values):
-    return {"kind": "values", "values": list(values)}
-
-
-def piecewise(*finite, tail):
-    phases = [{"steps": steps, "gain": gain} for steps, gain in finite]
-    return {"kind": "piecewise", "phases": [*phases, {"gain": tail}]}
 
 
 def gains(api, gain, steps):
@@ -32,11 +16,6 @@ def gains(api, gain, steps):
 
 def updates(api, gain, observations, **more):
     return api.ok("POST", "/v1/gains/updates", {"gain": gain, "observations": observations} | more)
-
-
-def saemix_gain(settings):
-    burn, explore = settings["burn"], settings["K1"]
-    return piecewise((burn, constant(0)), (explore - burn, constant(1)), tail=power(1))
 
 
 def test_the_power_law_of_the_saem_tutorial(api):
@@ -135,7 +114,7 @@ def test_an_average_needs_a_start_and_gains_up_to_one(api):
 
 def test_saemix_gains_and_running_statistics(api):
     for case in reference_json("peers/saemix_theophylline.json")["cases"]:
-        gain, trace = saemix_gain(case["settings"]), case["trace"]
+        gain, trace = saemix(case["settings"]["K1"], case["settings"]["burn"]), case["trace"]
         answer = gains(api, gain, {"count": len(case["step_size"])})
         assert answer["values"] == pytest.approx(case["step_size"], rel=1e-12, abs=0)
 

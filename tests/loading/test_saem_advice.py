@@ -2,28 +2,8 @@ import numpy as np
 import pytest
 
 from tests.support.api import codes, places
+from tests.support.gains import constant, listed, piecewise, power, saemix
 from tests.support.needs import reference_json
-
-
-def power(exponent, **more):
-    return {"kind": "power", "exponent": exponent, **more}
-
-
-def constant(value):
-    return {"kind": "constant", "value": value}
-
-
-def listed(*values):
-    return {"kind": "values", "values": values}
-
-
-def piecewise(*finite, then):
-    phases = [{"steps": steps, "gain": gain} for steps, gain in finite]
-    return {"kind": "piecewise", "phases": [*phases, {"gain": then}]}
-
-
-def saemix(exploration, burn_in):
-    return piecewise((burn_in, constant(0)), (exploration - burn_in, constant(1)), then=power(1))
 
 
 def config(gain, planned_steps=None, **more):
@@ -47,8 +27,8 @@ def observe(api, run, iteration, observations):
     ("gain", "planned_steps"),
     [
         pytest.param(saemix(300, 5), 400, id="saemix"),
-        pytest.param(piecewise((200, constant(1)), then=power(1, offset=1)), 500, id="nlmixr2"),
-        pytest.param(piecewise((9000, constant(1)), then=power(0.8)), 10_000, id="Leaspy"),
+        pytest.param(piecewise((200, constant(1)), tail=power(1, offset=1)), 500, id="nlmixr2"),
+        pytest.param(piecewise((9000, constant(1)), tail=power(0.8)), 10_000, id="Leaspy"),
         pytest.param(listed(1, 0.6, 0.3), 3, id="a short list"),
     ],
 )
@@ -64,21 +44,21 @@ def test_the_peers_own_gain_vectors_draw_no_finding(api):
 
 
 def test_a_rise_is_pointed_out_with_an_offset_that_removes_it(api):
-    (finding,) = advice(api, piecewise((50, constant(0.2)), then=power(1)), start=0)
+    (finding,) = advice(api, piecewise((50, constant(0.2)), tail=power(1)), start=0)
     assert (finding["code"], finding["path"]) == ("phase_jump", "statistics[0].gain.phases[1]")
     assert "At iteration 51 the gain jumps from 0.2 to 1" in finding["message"]
     assert finding["message"].endswith("`offset` to 4.")
-    assert advice(api, piecewise((50, constant(0.2)), then=power(1, offset=4)), start=0) == []
+    assert advice(api, piecewise((50, constant(0.2)), tail=power(1, offset=4)), start=0) == []
 
 
 def test_a_fall_is_pointed_out_even_across_a_pause(api):
-    gain = piecewise((99, constant(1)), (5, constant(0)), then=power(1, offset=99))
+    gain = piecewise((99, constant(1)), (5, constant(0)), tail=power(1, offset=99))
     (finding,) = advice(api, gain)
     assert "At iteration 105 the gain jumps from 1 to 0.01" in finding["message"]
 
 
 def test_a_jump_outside_the_rest_of_the_run_is_not_mentioned(api):
-    gain = piecewise((5, power(1)), then=power(1))
+    gain = piecewise((5, power(1)), tail=power(1))
     assert advice(api, gain, 5) == []
     run = api.create(config(gain))
     observe(api, run, 1, [1] * 6)
@@ -86,12 +66,12 @@ def test_a_jump_outside_the_rest_of_the_run_is_not_mentioned(api):
 
 
 def test_extreme_phases_get_advice_and_no_failure(api):
-    gain = piecewise((1, constant(1)), (1, constant(5e-324)), then=power(1e-6, scale=9, cap=1))
+    gain = piecewise((1, constant(1)), (1, constant(5e-324)), tail=power(1e-6, scale=9, cap=1))
     assert set(codes(advice(api, gain))) == {"may_not_settle", "phase_jump", "no_smoothing"}
 
 
 @pytest.mark.parametrize(
-    "gain", [listed(0, 0, *[1] * 8), piecewise((2, constant(0)), then=constant(1))]
+    "gain", [listed(0, 0, *[1] * 8), piecewise((2, constant(0)), tail=constant(1))]
 )
 def test_saemix_without_smoothing_has_finite_gains_and_a_warning(api, gain):
     assert api.ok("POST", "/v1/gains/values", {"gain": gain, "steps": [10]})["values"] == [1]
@@ -102,20 +82,20 @@ def test_saemix_with_a_burn_in_that_outlasts_exploration_is_refused(api):
     assert places(refusal(api, saemix(10, 12))) == {
         ("invalid_value", "statistics[0].gain.phases[1].steps")
     }
-    as_saemix_runs_it = piecewise((12, constant(0)), then=power(1, offset=2))
+    as_saemix_runs_it = piecewise((12, constant(0)), tail=power(1, offset=2))
     assert codes(refusal(api, as_saemix_runs_it)) == ["start_required"]
     (finding,) = advice(api, as_saemix_runs_it, start=0)
     assert finding["code"] == "phase_jump" and "keeps 66.7%" in finding["message"]
 
 
 def test_saemix_with_negative_smoothing_is_refused(api):
-    gain = piecewise((2, constant(0)), (8, constant(1)), (-5, power(1)), then=power(1))
+    gain = piecewise((2, constant(0)), (8, constant(1)), (-5, power(1)), tail=power(1))
     assert [f["path"] for f in refusal(api, gain)] == ["statistics[0].gain.phases[2].steps"]
     assert [f["path"] for f in refusal(api, listed(1, -0.25))] == ["statistics[0].gain.values[1]"]
 
 
 def test_leaspy_with_a_burn_in_longer_than_the_run_is_warned_of(api):
-    (finding,) = advice(api, piecewise((450, constant(1)), then=power(0.8)), 300)
+    (finding,) = advice(api, piecewise((450, constant(1)), tail=power(0.8)), 300)
     assert finding["code"] == "no_smoothing"
     assert "iteration 452, but the run ends at 300" in finding["message"]
 
@@ -127,7 +107,7 @@ def test_smoothing_starts_with_the_first_gain_below_one(api, planned_steps, expe
 
 
 def test_a_list_shorter_than_the_run_is_warned_of(api):
-    (finding,) = advice(api, piecewise((7, constant(1)), then=listed(0.5, 0.3)), 10)
+    (finding,) = advice(api, piecewise((7, constant(1)), tail=listed(0.5, 0.3)), 10)
     assert finding["code"] == "gains_run_out" and "end at iteration 9" in finding["message"]
 
 

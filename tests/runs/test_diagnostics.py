@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.diagnostic_cases import DESIGN, HELD_OUT, constant, phases, power
+from benchmarks.diagnostic_cases import DESIGN, HELD_OUT
 from benchmarks.diagnostics import BAR, CORRELATIONS, mistakes
 from tests.support.api import Api, codes, places
+from tests.support.gains import after_exploring, constant, power
 from tests.support.histories import Recording, best_step, noise, smooth, streaky, tune
 
 
@@ -156,7 +157,7 @@ def test_a_lagging_statistic_names_the_element_and_the_gap(api):
 
 def test_exploration_may_move_and_be_noisy():
     observations = np.arange(250) + 30 * noise(np.random.default_rng(0), 250)
-    assert not smooth(observations, gain=phases(300, power(1))).findings()
+    assert not smooth(observations, gain=after_exploring(300, power(1))).findings()
 
 
 @pytest.mark.parametrize("gain", [power(1), power(0.7), constant(1)])
@@ -188,7 +189,7 @@ GAINS = st.sampled_from(
         power(0.6, scale=1e-12, offset=1e15),
         constant(5e-324),
         constant(1),
-        phases(45, power(1)),
+        after_exploring(45, power(1)),
     ]
 )
 
