@@ -39,7 +39,10 @@ CONFIG = {
         {"id": name, "type": "random_walk", "value": 0.5, "target_acceptance": 0.4}
         for name in PARAMETERS
     ],
-    "statistics": [{"id": name, "gain": GAIN} for name in ("mean", "mean_square", "noise")],
+    "statistics": [
+        {"id": name, "gain": GAIN, "planned_iterations": ITERATIONS}
+        for name in ("mean", "mean_square", "noise")
+    ],
 }
 
 

@@ -183,7 +183,8 @@ def test_tuning_that_has_ended_draws_no_warning_on_resume(api):
 
 def test_an_offset_is_compared_with_the_plan(api):
     gain = {"kind": "power", "exponent": 0.602, "offset": 3000}
-    config = walk(500_000, gain=gain) | {"statistics": [{"id": "s", "gain": gain, "start": 0}]}
+    statistic = {"id": "s", "gain": gain, "start": 0, "planned_iterations": 500_000}
+    config = walk(500_000, gain=gain) | {"statistics": [statistic]}
     assert places(api.validate(config)["findings"]) >= {
         ("unusual_offset", "operators[0]"),
         ("unusual_offset", "statistics[0].gain"),

@@ -111,6 +111,24 @@ def test_a_list_shorter_than_the_run_is_warned_of(api):
     assert finding["code"] == "gains_run_out" and "end at iteration 9" in finding["message"]
 
 
+def test_an_operators_proposals_are_not_taken_for_iterations(api):
+    def findings(**statistic):
+        walk = {"operators": [{"id": "walk", "type": "random_walk"}]}
+        return codes(api.validate(config(planned_steps=50_000, **statistic) | walk)["findings"])
+
+    assert findings(gain=listed(1, 0.6, 0.3)) == []
+    assert findings(gain=power(0.602, offset=40), start=0) == []
+    assert findings(gain=listed(1, 0.6, 0.3), planned_iterations=4) == ["gains_run_out"]
+    assert findings(gain=saemix(300, 5), planned_iterations=300) == ["no_smoothing"]
+
+
+def test_a_statistics_own_plan_overrides_the_runs_and_may_change_on_resume(api):
+    run = api.create(config(saemix(300, 5), 400))
+    shorter = config(saemix(300, 5), 400, planned_iterations=300)
+    answer = api.ok("PUT", run, shorter, mode="resume")
+    assert codes(answer["findings"]) == ["start_ignored", "no_smoothing"]
+
+
 def test_averaging_that_would_never_start_is_warned_of(api):
     assert places(advice(api, power(0.6), 100, average_from=101)) == {
         ("no_averaging", "statistics[0].average_from")

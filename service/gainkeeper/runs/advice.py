@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from gainkeeper.gains.analysis import check_offset
 from gainkeeper.gains.checks import check_settles
 from gainkeeper.operators.horizon import check_delay, horizon_of
 from gainkeeper.operators.reach import check_reach
@@ -19,12 +18,11 @@ def advise(config: RunConfig, run: Run) -> Iterator[Finding]:
         for index, operator in enumerate(config.operators):
             stored = state.operators[operator.id]
             yield from check_reach(horizon, operator, stored, f"operators[{index}]")
+    # Where there are operators, the run's steps are their proposals and not iterations.
+    iterations = None if config.operators else config.planned_steps
     for index, statistic in enumerate(config.statistics):
-        path = f"statistics[{index}]"
-        yield from check_schedule(state.statistics[statistic.id], state.planned_steps, path)
-        if state.planned_steps:
-            gain = state.statistics[statistic.id].gain
-            yield from check_offset(gain, state.planned_steps, f"{path}.gain")
+        planned = statistic.planned_iterations or iterations
+        yield from check_schedule(state.statistics[statistic.id], planned, f"statistics[{index}]")
     for index, regression in enumerate(config.regressions):
         yield from check_settles(regression.gain, f"regressions[{index}].gain")
     for index, covariance in enumerate(config.covariances):

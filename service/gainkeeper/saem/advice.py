@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import inf, log
 
+from gainkeeper.gains.analysis import check_offset
 from gainkeeper.gains.checks import check_settles, first_positive_gain
 from gainkeeper.gains.sequence import evaluate, gain_at, last_step, spans
 from gainkeeper.saem.phases import smoothing_start
@@ -15,22 +16,23 @@ _LARGEST_RISE = 1.25
 _LARGEST_FALL = 2.0  # 1, 1/2, 1/3, … begins with such a fall.
 
 
-def check_schedule(
-    statistic: StatisticState, planned_steps: int | None, path: str
-) -> Iterator[Finding]:
+def check_schedule(statistic: StatisticState, planned: int | None, path: str) -> Iterator[Finding]:
+    """`planned` is the number of iterations in all, if it is known."""
     gain, gain_path = statistic.gain, f"{path}.gain"
     listed = last_step(gain)
-    end = min(planned_steps or inf, listed)
+    end = min(planned or inf, listed)
     yield from check_settles(gain, gain_path)
     if statistic.count == 0:
         yield from _check_burn_in(gain, gain_path)
     yield from _check_jumps(gain, statistic.count, end, gain_path)
     yield from _check_smoothing(gain, end, gain_path)
-    if planned_steps is not None and listed < planned_steps:
+    if planned:
+        yield from check_offset(gain, planned, gain_path)
+    if planned and listed < planned:
         yield warning(
             "gains_run_out",
             gain_path,
-            f"The gains end at iteration {listed:,}, but {planned_steps:,} steps are planned. "
+            f"The gains end at iteration {listed:,}, but {planned:,} are planned. "
             "Any later observation will be refused. List more gains, or end on a formula.",
         )
     if statistic.average_from is not None and statistic.average_from > end:

@@ -22,6 +22,9 @@ class StatisticConfig(StatisticSettings):
     """Unique among the run's statistics."""
     start: Array | None = None
     """It may be left out only if the first gain above 0 is 1."""
+    planned_iterations: PositiveCount | None = None
+    """How many observations it will take. Validation checks the schedule against that. In a run
+    without operators, `planned_steps` serves by default."""
 
 
 class StatisticState(StatisticSettings, PartState):
