@@ -188,6 +188,8 @@ def test_an_offset_meant_for_a_shorter_run_is_noted(analyse):
     (note,) = analyse(power(0.602, offset=3000), steps=500_000)["findings"]
     assert (note["severity"], note["code"]) == ("info", "unusual_offset")
     assert "0.6%" in note["message"] and "10%" in note["message"]
+    (note,) = analyse(power(0.602, offset=3000), steps=100)["findings"]
+    assert "3000 is more than the 100 steps" in note["message"]
     assert analyse(power(0.602, offset=50_000), steps=500_000)["findings"] == []
     assert analyse(power(0.602, offset=1), steps=500_000)["findings"] == []
 

@@ -107,9 +107,29 @@ def test_an_impossible_gain_is_refused_at_its_field(api, gain, code, path):
 
 
 def test_an_average_needs_a_start_and_gains_up_to_one(api):
-    for gain, code in [(constant(0.4), "start_required"), (power(1, scale=2), "gain_above_one")]:
-        request = {"gain": gain, "observations": [1]}
+    for gain, start, code in [
+        (constant(0.4), None, "start_required"),
+        (power(1, scale=2), 0, "gain_above_one"),
+    ]:
+        request = {"gain": gain, "observations": [1], "start": start}
         assert codes(api.refused(422, "POST", "/v1/gains/updates", request)) == [code]
+
+
+def test_updates_through_a_burn_in_need_no_start(api):
+    assert updates(api, saemix(3, 2), [9, 9, 1, 2, 4])["path"] == [None, None, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("gain", "cause"),
+    [(listed(0, 0), "Every gain is 0"), (listed(0, 0.9999999), "is 0.9999999, not 1")],
+)
+def test_updates_and_statistics_ask_for_a_start_alike(api, gain, cause):
+    for route, body in {
+        "/v1/gains/updates": {"gain": gain, "observations": [1]},
+        "/v1/validate": {"statistics": [{"id": "s", "gain": gain}]},
+    }.items():
+        (finding,) = api.refused(422, "POST", route, body)
+        assert finding["code"] == "start_required" and cause in finding["message"]
 
 
 def test_saemix_gains_and_running_statistics(api):

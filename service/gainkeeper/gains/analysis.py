@@ -54,7 +54,7 @@ def analyse(request: GainAnalysisRequest) -> GainAnalysis:
     else:
         message = (
             "Gains above 1 overshoot for so long that an average has no useful variance. "
-            "For a statistic, lower them or set `cap` to 1."
+            "For a statistic, lower them, or give a `power` gain a `cap` of 1."
         )
         answer.findings.append(warning("gain_above_one", "gain", message))
     return answer
@@ -72,13 +72,17 @@ def check_offset(gain: Schedule, steps: int, path: str) -> Iterator[Finding]:
         return
     share, (least, most) = gain.offset / steps, _USUAL_OFFSET_SHARES
     if not least <= share <= most:
-        effect = "falls early" if share < least else "hardly falls"
+        size, effect = (
+            (f"{100 * share:.3g}% of", "falls early")
+            if share < least
+            else ("more than", "hardly falls")
+        )
         yield info(
             "unusual_offset",
             path,
-            f"The offset {gain.offset:g} is {100 * share:.3g}% of the {steps:,} steps, against the "
+            f"The offset {gain.offset:.10g} is {size} the {steps:,} steps, against the "
             f"usual 10%, so the gain {effect}. If it is meant as SPSA's stability constant, "
-            f"set it to about {steps / 10:g}.",
+            f"set it to about {steps / 10:.10g}.",
         )
 
 

@@ -43,8 +43,8 @@ def check_is_weight(gain: Schedule, path: str) -> Iterator[Finding]:
         yield error(
             "gain_above_one",
             path,
-            f"The gain reaches {largest:.6g}, but an average needs gains in [0, 1]. "
-            "Lower it, or set `cap` to 1.",
+            f"The gain reaches {largest:.15g}, but an average needs gains in [0, 1]. "
+            "Lower it, or give a `power` gain a `cap` of 1.",
         )
 
 

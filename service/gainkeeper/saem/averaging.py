@@ -1,12 +1,32 @@
 """The stochastic-approximation average, `S ← (1 − γ)·S + γ·observation`."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from gainkeeper.gains.checks import check_is_weight, check_settles, require_steps
+from gainkeeper.gains.checks import (
+    check_is_weight,
+    check_settles,
+    first_positive_gain,
+    require_steps,
+)
 from gainkeeper.gains.sequence import Floats, gains_after
 from gainkeeper.schemas.arrays import Nested, shape_of
-from gainkeeper.schemas.findings import invalid, refuse_errors
-from gainkeeper.schemas.gains import GainUpdates, GainUpdatesRequest
+from gainkeeper.schemas.findings import Finding, error, invalid, refuse_errors
+from gainkeeper.schemas.gains import GainUpdates, GainUpdatesRequest, Schedule
+
+
+def check_start(start: Nested | None, gain: Schedule, taken: int, path: str) -> Iterator[Finding]:
+    """A start may be left out if the next gain above 0 would discard it."""
+    if start is None and (first := first_positive_gain(gain, taken)) != 1:
+        cause = f"The first gain above 0 is {first:.15g}, not 1" if first else "Every gain is 0"
+        remedy = "Give a `start`, or put a phase with gain 1 first."
+        yield error("start_required", path, f"{cause}, so the start keeps some weight. {remedy}")
+
+
+def steps_without_value(start: Nested | None, gains: Floats) -> int:
+    """Without a start, there is no value until the first gain above 0."""
+    return 0 if start is not None else int((np.cumsum(gains) == 0).sum())
 
 
 def running_average(start: Nested | None, gains: Floats, observations: Floats, path: str) -> Floats:
@@ -15,8 +35,9 @@ def running_average(start: Nested | None, gains: Floats, observations: Floats, p
         raise invalid(
             "wrong_shape",
             path,
-            f"Each observation must have the shape {shape_of(start)}, like the running value, "
-            f"not {list(observations.shape[1:])}. Send a list of observations, even of one.",
+            f"The running value is {_describe(shape_of(start))}, but each observation is "
+            f"{_describe(list(observations.shape[1:]))}. Send a list of observations, even of "
+            "one, each shaped like the value.",
         )
     value = np.zeros(observations.shape[1:]) if start is None else np.array(start)
     values = np.empty_like(observations)
@@ -28,16 +49,19 @@ def running_average(start: Nested | None, gains: Floats, observations: Floats, p
     return values
 
 
+def _describe(shape: list[int]) -> str:
+    return f"an array of shape {shape}" if shape else "a number"
+
+
 def updates(request: GainUpdatesRequest) -> GainUpdates:
-    refuse_errors(check_is_weight(request.gain, "gain"))
-    require_steps(request.gain, request.count + len(request.observations), "observations")
-    gains = gains_after(request.gain, request.count, len(request.observations))
-    if request.start is None and gains[0] != 1:
-        raise invalid(
-            "start_required",
-            "start",
-            f"The first gain is {gains[0]:.6g}, so the start keeps some weight. Give one.",
-        )
-    path = running_average(request.start, gains, np.array(request.observations), "observations")
-    findings = list(check_settles(request.gain, "gain"))
-    return GainUpdates.model_construct(gains=gains.tolist(), path=path.tolist(), findings=findings)
+    gain, start, taken = request.gain, request.start, request.count
+    require_steps(gain, taken + len(request.observations), "observations")
+    refuse_errors([*check_is_weight(gain, "gain"), *check_start(start, gain, taken, "start")])
+    gains = gains_after(gain, taken, len(request.observations))
+    values = running_average(start, gains, np.array(request.observations), "observations")
+    waiting = steps_without_value(start, gains)
+    return GainUpdates.model_construct(
+        gains=gains.tolist(),
+        path=[None] * waiting + values[waiting:].tolist(),
+        findings=list(check_settles(gain, "gain")),
+    )

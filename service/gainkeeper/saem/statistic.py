@@ -5,11 +5,12 @@ from math import prod
 
 import numpy as np
 
-from gainkeeper.gains.checks import check_is_weight, first_positive_gain, require_steps
+from gainkeeper.gains.checks import check_is_weight, require_steps
 from gainkeeper.gains.sequence import Floats, gain_at, gains_after
-from gainkeeper.saem.averaging import running_average
-from gainkeeper.schemas.arrays import shape_of
+from gainkeeper.saem.averaging import check_start, running_average, steps_without_value
+from gainkeeper.schemas.arrays import Nested, shape_of
 from gainkeeper.schemas.findings import Finding, conflict, error
+from gainkeeper.schemas.gains import Schedule
 from gainkeeper.schemas.statistics import (
     StatisticConfig,
     StatisticProgress,
@@ -28,14 +29,7 @@ def start(config: StatisticConfig, path: str, findings: list[Finding]) -> Statis
 
 def check(state: StatisticState, path: str) -> Iterator[Finding]:
     yield from check_is_weight(state.gain, f"{path}.gain")
-    first = first_positive_gain(state.gain, state.count)
-    if state.value is None and first != 1:
-        yield error(
-            "start_required",
-            f"{path}.start",
-            f"The first gain above 0 is {first or 0:.6g}, not 1, so the start keeps some weight. "
-            "Give a `start`, or put a phase with gain 1 first.",
-        )
+    yield from check_start(state.value, state.gain, state.count, f"{path}.start")
     if state.averaged_count > state.count:
         message = f"{state.averaged_count} exceeds `count`. Use the snapshot as it was saved."
         yield error("invalid_value", f"{path}.averaged_count", message)
@@ -79,22 +73,18 @@ def absorb(
     gains = gains_after(state.gain, state.count, len(report.observations))
     values = running_average(state.value, gains, np.array(report.observations), path)
 
-    # Without a start, there is no value until the first gain above 0.
-    unborn = 0 if state.value is not None else int((np.cumsum(gains) == 0).sum())
-    points = [
-        Point(
-            mark,
-            gain_at(state.gain, mark + 1),
-            values[row].ravel()[:KEPT_NUMBERS].tolist() if row >= unborn else [],
-        )
-        for mark in marks(state.count, count)
-        for row in [mark - state.count - 1]
-    ]
-    after = state.replace(count=count, value=values[-1].tolist() if unborn < len(gains) else None)
+    waiting = steps_without_value(state.value, gains)
+
+    def value_at(iteration: int) -> Floats | None:
+        row = iteration - state.count - 1
+        return values[row] if row >= waiting else None
+
+    points = [_point(state.gain, mark, value_at(mark)) for mark in marks(state.count, count)]
+    last = value_at(count)
+    after = state.replace(count=count, value=None if last is None else last.tolist())
     if state.average_from is not None:
-        after = _average_in(
-            after, values[max(unborn, state.average_from - state.count - 1) :], path
-        )
+        first_averaged = max(waiting, state.average_from - state.count - 1)
+        after = _average_in(after, values[first_averaged:], path)
     return after, points
 
 
@@ -108,9 +98,13 @@ def _average_in(state: StatisticState, values: Floats, path: str) -> StatisticSt
     return state.replace(averaged_value=means[-1].tolist(), averaged_count=count)
 
 
+def _point(gain: Schedule, count: int, value: Floats | Nested | None) -> Point:
+    numbers = [] if value is None else np.ravel(value)[:KEPT_NUMBERS].tolist()
+    return Point(count, gain_at(gain, count + 1), numbers)
+
+
 def point_of(state: StatisticState) -> Point:
-    numbers = [] if state.value is None else np.ravel(state.value)[:KEPT_NUMBERS].tolist()
-    return Point(state.count, gain_at(state.gain, state.count + 1), numbers)
+    return _point(state.gain, state.count, state.value)
 
 
 def progress(state: StatisticState) -> StatisticProgress:

@@ -167,7 +167,7 @@ class GainUpdatesRequest(Model):
     gain: Gain
     """The schedule. Its gains must stay in [0, 1]."""
     start: Array | None = None
-    """The value so far. It may be left out if the first gain used is 1."""
+    """The value so far. It may be left out if the first gain above 0 is 1."""
     observations: Observations
     """One number or array per step, each of the start's shape."""
     count: Count = 0
@@ -179,7 +179,7 @@ class GainUpdates(Answer):
 
     gains: list[float]
     """The gain used at each step."""
-    path: list[Array]
-    """The value after each step."""
+    path: list[Array | None]
+    """The value after each step. Without a start, it is null until the first gain above 0."""
     findings: list[Finding]
     """Doubts about the schedule."""
