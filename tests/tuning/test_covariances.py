@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.covariance import smallest_effective_size
 from tests.support.api import new_name, places
+from tests.support.gains import constant, piecewise, power
 
 
 def adapted(api, draws, **settings):
@@ -38,14 +39,12 @@ def test_a_diagonal_one_gives_the_variances(api):
 def test_a_constant_gain_gives_the_exponentially_weighted_covariance(api):
     draws = correlated(3000)
     weights = 0.98 ** np.arange(len(draws))[::-1]
-    shown = adapted(api, draws, gain={"kind": "constant", "value": 0.02})
+    shown = adapted(api, draws, gain=constant(0.02))
     expected = np.cov(draws.T, aweights=weights, bias=True)
     np.testing.assert_allclose(shown["covariance"], expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize(
-    "gain", [{"kind": "power", "exponent": 1}, {"kind": "constant", "value": 0.5}]
-)
+@pytest.mark.parametrize("gain", [power(1), constant(0.5)])
 @pytest.mark.parametrize(
     "draws",
     [
@@ -67,6 +66,23 @@ def test_the_factor_is_positive_definite_whatever_the_draws(api, draws, gain):
 def test_a_chain_that_has_not_moved_keeps_its_first_guess(api):
     factor = adapted(api, [[1, 2]] * 100, start=[[4, 1], [1, 9]])["factor"]
     np.testing.assert_allclose(factor @ factor.T, [[4, 1], [1, 9]], rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "gain",
+    [
+        piecewise((2000, constant(0)), tail=power(1)),
+        piecewise((2000, power(1)), tail=power(1)),
+        piecewise((5, power(1)), tail=power(1, offset=5)),
+    ],
+    ids=["burn-in", "new window", "no break"],
+)
+def test_the_factor_trusts_only_the_draws_that_the_covariance_holds(api, gain):
+    draws = np.random.default_rng(0).normal(size=(gain["phases"][0]["steps"] + 5, 20))
+    held = draws[-5:] if len(draws) > 10 else draws
+    factor = adapted(api, draws, gain=gain)["factor"]
+    np.testing.assert_allclose(factor, adapted(api, held)["factor"], atol=1e-12)
+    assert np.linalg.svd(factor).S.min() > 0.5
 
 
 def test_a_frozen_covariance_ignores_draws(api):

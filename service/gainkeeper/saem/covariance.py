@@ -117,15 +117,23 @@ def absorb(
         points.append(_point(state.gain, mark, covariance))
     if not (np.isfinite(covariance).all() and np.isfinite(mean).all()):
         raise invalid("overflow", path, "The covariance overflows a double. Rescale the draws.")
-    earlier = np.vstack([state.last_draw or draws[0], draws[:-1]])
     after = state.replace(
         count=count,
-        moves=min(count, state.moves + int((draws != earlier).any(axis=1).sum())),
+        moves=min(count, _moves_after(state, gains, draws)),
         last_draw=report.draws[-1],
         mean=mean.tolist(),
         covariance=covariance.tolist(),
     )
     return after, points[: len(kept)]
+
+
+def _moves_after(state: CovarianceState, gains: Floats, draws: Floats) -> int:
+    """A gain of 0 leaves its draw out, and a gain of 1 discards every move so far."""
+    earlier = np.vstack([state.last_draw or draws[0], draws[:-1]])
+    moved = (draws != earlier).any(axis=1) & (gains > 0)
+    if len(fresh_starts := np.flatnonzero(gains == 1)):
+        return int(moved[fresh_starts[-1] + 1 :].sum())
+    return state.moves + int(moved.sum())
 
 
 def _point(gain: Schedule, count: int, covariance: Floats) -> Point:

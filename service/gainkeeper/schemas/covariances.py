@@ -50,7 +50,7 @@ class CovarianceState(CovarianceSettings, PartState):
     count: Count = 0
     """The draws so far."""
     moves: Count = 0
-    """How many of them differed from the draw before."""
+    """How many of those that the covariance holds differed from the draw before."""
     last_draw: Vector | None = None
     """Null before the first."""
     frozen: bool = False
