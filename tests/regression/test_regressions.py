@@ -86,6 +86,19 @@ def test_rls_equals_weighted_least_squares_on_badly_scaled_rows(forgetting):
     assert state.coefficients == pytest.approx(expected, rel=1e-6, abs=0)
 
 
+@pytest.mark.parametrize("columns", ["micro", "years", "timestamps"])
+def test_rls_is_least_squares_by_default_in_everyday_units(columns):
+    steps, noise = np.arange(1000), np.random.default_rng(4).normal(size=(2, 1000))
+    years = 1990 + 0.03 * steps
+    regressors = {"micro": [1e-6 * noise[0]], "years": [years, years**2]}
+    regressors["timestamps"] = [1.7e9 + steps]
+    x = np.column_stack([np.ones(1000), *regressors[columns]])
+    y = (x[:, 1] - x[:, 1].mean()) / x[:, 1].std() + noise[1]
+    units = x.max(axis=0)
+    expected = np.linalg.lstsq(x / units, y)[0] / units
+    assert learn(x, y, "rls").coefficients == pytest.approx(expected, rel=1e-5)
+
+
 @pytest.mark.parametrize("design", ["correlated", "autoregressive"])
 def test_sign_balance_nears_rls_where_the_classic_rule_stalls(design):
     counts, seeds = [500, 1000, 2000, 5000], range(60)

@@ -27,10 +27,16 @@ def test_a_model_of_only_a_mean_is_seldom_flagged():
     assert np.mean([bool(flagged(learn(np.ones((1000, 1)), y))) for y in responses]) <= 0.05
 
 
-@pytest.mark.parametrize("response", [[1, 2, 3, 4], [0, 0, 0, 0]])
+@pytest.mark.parametrize("response", [[1, 2, 3, 4], [0, 0, 0, 0], [7.3, 0, 0, 0], [2e9, 1, 1, 1]])
 def test_an_exact_fit_is_not_flagged(response):
     x, _, _, _ = problem("intercept", 0, 300)
     assert flagged(learn(x, x @ response, "rls")) == set()
+
+
+def test_a_large_constant_in_the_response_hides_no_fault():
+    x, y, _, _ = problem("intercept", 0, 1500)
+    y += 1.7e9 + 3 * np.sin(np.arange(1500) / 5)
+    assert "residuals_autocorrelated" in flagged(learn(x, y, "rls"))
 
 
 def test_p_values_match_scipy():

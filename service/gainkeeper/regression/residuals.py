@@ -12,8 +12,8 @@ from gainkeeper.schemas.findings import Finding, warning
 from gainkeeper.schemas.regressions import RegressionState, Residuals
 
 _FEWEST_TESTED = 20
-_EXACT_FIT = 1e-7
-"""Errors this small, against the predictions, come from rounding and the start, not from noise."""
+_LEFT_BY_START = 1e-7
+_LEFT_BY_ROUNDING = 1e-12
 _CHEBYSHEV_SDS = 3
 _GROWTH = 1.5
 _GROWTH_BY_CHANCE = 0.001
@@ -59,7 +59,7 @@ def check_residuals(state: RegressionState, path: str) -> Iterator[Finding]:
         return
     errors, predictions = np.array(state.errors[-count:]), np.array(state.predictions[-count:])
     yield from _check_size(errors, state.noise_sd, path)
-    if _root_mean_square(errors) <= _EXACT_FIT * _root_mean_square(predictions):
+    if _is_exact_fit(errors, predictions):
         return
     if len(state.errors) >= 2 * count:
         yield from _check_growth(np.array(state.errors[-2 * count : -count]), errors, path)
@@ -80,6 +80,13 @@ def check_residuals(state: RegressionState, path: str) -> Iterator[Finding]:
 def _tested_count(state: RegressionState) -> int:
     """The earlier half of a short run is left out: its errors are mostly the start's."""
     return min(state.residual_window, state.count // 2, len(state.errors))
+
+
+def _is_exact_fit(errors: Floats, predictions: Floats) -> bool:
+    """A large constant in the response, as in a timestamp, must not hide real errors."""
+    scaled, unit = in_own_units(predictions)
+    negligible = _LEFT_BY_START * float(scaled.std()) + _LEFT_BY_ROUNDING
+    return _root_mean_square(errors) <= negligible * unit
 
 
 def _jitter(state: RegressionState, step: int) -> float:

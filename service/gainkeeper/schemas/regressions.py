@@ -30,12 +30,12 @@ class RegressionSettings(Model):
     """`sign_balance`: the multiplier never rises above this."""
     forgetting: float = Field(1, gt=0, le=1)
     """`rls`: each row shrinks the weight of all before it by this factor."""
-    initial_variance: float = Field(1e6, ge=1e-100, le=1e100)
+    initial_variance: float = Field(1e18, ge=1e-100, le=1e100)
     """`rls`: P₀ is this times the identity. Keep it far above 1/x², or the start holds on."""
     residual_window: Annotated[int, Field(ge=20, le=10_000), Whole] = 500
     """How many recent errors the diagnostics test."""
     test_level: Target = 0.02
-    """How often the diagnostics' significance tests, together, may flag a healthy estimate."""
+    """The nominal chance that the four significance tests, together, flag a healthy estimate."""
     noise_sd: Annotated[float, Field(gt=0, le=1e150)] | None = None
     """The noise's standard deviation, if you know it. It switches on the Chebyshev test."""
 
