@@ -61,6 +61,15 @@ def test_a_choice_at_the_limit_is_pointed_out(api):
     assert codes(answer["findings"]) == ["order_at_limit"]
 
 
+def test_a_large_model_that_wins_by_fitting_noise_is_warned_of(api):
+    tables = [
+        api.ok("POST", ROUTE, {"series": noise.tolist(), "max_order": 29})
+        for noise in np.random.default_rng(0).normal(size=(10, 60))
+    ]
+    outcomes = {(table["choice"]["bic"] > 14, *codes(table["findings"])) for table in tables}
+    assert outcomes == {(False,), (True, "few_rows")}
+
+
 def test_redundant_columns_get_zero_and_spoil_no_later_fit(api):
     a, b, noise = np.random.default_rng(1).normal(size=(3, 50))
     y = a + 2 * b + noise

@@ -44,8 +44,11 @@ def compare_orders(request: OrderRequest) -> OrderTable:
             raise invalid("overflow", y_path, "The fit overflows a double. Rescale the data.")
         fits.append(fit)
     choice = _choose(fits)
-    findings = _doubts([size - intercept for size in redundant], choice, request, x_path)
-    return OrderTable(rows=len(y), orders=fits, choice=choice, findings=list(findings))
+    findings = [
+        *_check_columns([size - intercept for size in redundant], x_path),
+        *_check_choice(choice.bic, choice.bic + intercept, len(y), request.max_order),
+    ]
+    return OrderTable(rows=len(y), orders=fits, choice=choice, findings=findings)
 
 
 def _regressors(request: OrderRequest, intercept: bool) -> tuple[Floats, Floats]:
@@ -132,17 +135,27 @@ def _choose(fits: list[OrderFit]) -> OrderChoice:
     )
 
 
-def _doubts(
-    redundant: list[int], choice: OrderChoice, request: OrderRequest, path: str
-) -> Iterator[Finding]:
+def _check_columns(redundant: list[int], path: str) -> Iterator[Finding]:
     if redundant:
-        others = f", like {len(redundant) - 1} later ones" if redundant[1:] else ""
+        others = f" In all, {len(redundant)} regressors are so." if redundant[1:] else ""
         yield warning(
             "collinear",
             path,
             f"The regressor that order {redundant[0]} adds is empty or a combination of those "
-            f"before it{others}. Its coefficient is set to 0. Leave it out.",
+            f"before it. Its coefficient is set to 0. Leave it out.{others}",
         )
-    if choice.bic == request.max_order:
-        message = f"BIC picks the largest order tried, {choice.bic}. Raise it to see past that."
+
+
+def _check_choice(
+    order: int, parameters: int, rows: int, max_order: int | None
+) -> Iterator[Finding]:
+    if 2 * parameters > rows:
+        yield warning(
+            "few_rows",
+            "max_order" if max_order else "x",
+            f"BIC picks {parameters} parameters for only {rows} rows. So large a model can win by "
+            "fitting the noise. Send more data, or compare fewer orders.",
+        )
+    elif order == max_order:
+        message = f"BIC picks the largest order tried, {order}. Raise it to see past that."
         yield info("order_at_limit", "max_order", message)
