@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from benchmarks.diagnostic_cases import DESIGN, HELD_OUT
 from benchmarks.diagnostics import BAR, CORRELATIONS, mistakes
 from tests.support.api import Api, codes, places
-from tests.support.gains import after_exploring, constant, power
+from tests.support.gains import after_exploring, constant, listed, power
 from tests.support.histories import Recording, best_step, noise, smooth, streaky, tune
 
 
@@ -116,6 +116,20 @@ def test_acceptance_that_collapses_after_a_freeze_is_off_target(api):
     assert found["severity"] == "warning" and "not being tuned" in found["message"]
 
 
+@pytest.mark.parametrize(
+    ("config", "severity"),
+    [
+        (walk() | {"schedule": {"tune_until": 100}}, "warning"),
+        (walk(gain=listed(0.1, 0.1)), "warning"),
+        (walk(tune_until=100) | {"schedule": {"auto_optimize": False}}, "info"),
+    ],
+)
+def test_off_target_is_a_warning_however_tuning_ended(api, config, severity):
+    run = api.create(config)
+    feed(api, run, accepted=3)
+    assert [(f["severity"], f["code"]) for f in findings(api, run)] == [(severity, "off_target")]
+
+
 def test_nuts_which_always_accepts_is_judged_by_its_statistic(api):
     run = api.create(walk(gain={"kind": "dual_averaging"}, target_acceptance=0.8))
     api.replay(run, [("walk", True, log(0.8))] * 500)
@@ -153,6 +167,16 @@ def test_a_lagging_statistic_names_the_element_and_the_gap(api):
     gap = re.search(r"lie (\S+) below element \[1\]\[0\]", found[2]["message"])[1]
     assert float(gap) == pytest.approx(value["statistics"]["s"]["value"][1][0], rel=0.01)
     assert f"close only {1 - 2**-0.01:.1%}" in found[2]["message"]
+
+
+def test_findings_say_how_much_of_a_large_array_they_cover():
+    observations, gain = noise(np.random.default_rng(0), (400, 25)), after_exploring(500, power(1))
+    assert not smooth(observations[:, :16], gain=gain).findings()
+    observations[100:, :16] = observations[100, :16]
+    found = smooth(observations.reshape(400, 5, 5), gain=gain)
+    assert "16 of its 25 numbers" in message(found, "partly_examined")
+    assert "up to element [3][0]" in message(found, "partly_examined")
+    assert message(found, "stuck").startswith("The traced part of the value")
 
 
 def test_exploration_may_move_and_be_noisy():

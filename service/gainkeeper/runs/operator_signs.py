@@ -10,8 +10,9 @@ import numpy as np
 from gainkeeper.gains.sequence import Floats
 from gainkeeper.gains.sums import total_gain
 from gainkeeper.operators import scales, tuning
-from gainkeeper.operators.stages import Circumstances, Stage, proposals_left
+from gainkeeper.operators.stages import Circumstances, Stage, is_tunable, proposals_left
 from gainkeeper.runs.stretches import (
+    FEWEST_POINTS,
     Stretch,
     critical_t,
     detrended,
@@ -32,7 +33,6 @@ _OFF_ERRORS = 4.0
 _LAGGING_ODDS = 1.25
 _DRIFT = log(1.25)
 _FEWEST_TUNED = 200
-_FEWEST_POINTS = 8
 _LARGE_GAIN = 0.1
 _LASTING_SPREAD = 0.15
 _FADING_SPREAD = 0.45
@@ -60,7 +60,7 @@ def check_operator(
         course = course.rows(slice(tuned[0], None))
     late, chance = course.last(1 / 2), _FALSE_ALARMS / outlook.operators
     if late.length and _is_off_target(operator, late, chance):
-        yield _off_target(operator, late, path)
+        yield _off_target(operator, late, outlook.run, path)
         yield from _check_stuck(operator, late, outlook, path)
     if len(tuned) and (while_tuning := course.rows(slice(tuned[-1] - tuned[0] + 1))).length:
         late = while_tuning.last(1 / 2)
@@ -102,7 +102,7 @@ def _is_off_target(operator: OperatorState, late: Stretch, chance: float) -> boo
     return abs(error) > _OFF_ERRORS * sqrt(target * (1 - target) / late.length)
 
 
-def _off_target(operator: OperatorState, late: Stretch, path: str) -> Finding:
+def _off_target(operator: OperatorState, late: Stretch, run: Circumstances, path: str) -> Finding:
     evidence = (
         f"Of {late.span('proposals')}, {_acceptance(late):.1%} were accepted, against a target of "
         f"{operator.target_acceptance:.1%}."
@@ -114,7 +114,8 @@ def _off_target(operator: OperatorState, late: Stretch, path: str) -> Finding:
             f"{evidence} Possible causes: a start far from the right value, a gain that is too "
             "small, a chain still in burn-in, or a target that no value can reach.",
         )
-    return (warning if late.gains.any() or operator.frozen or operator.tune_until else info)(
+    meant_to_tune = run.auto_optimize and is_tunable(operator)
+    return (warning if meant_to_tune else info)(
         "off_target",
         path,
         f"{evidence} The value is not being tuned, and stays at {operator.value:.4g}. Possible "
@@ -211,7 +212,7 @@ def _check_drift(
 
 
 def _check_swings(operator: OperatorState, late: Stretch, path: str) -> Iterator[Finding]:
-    if len(late.counts) < _FEWEST_POINTS:
+    if len(late.counts) < FEWEST_POINTS:
         return
     residuals = detrended(late.counts, _positions(operator, late))
     spread, gain = float(residuals.std()), float(late.gains[-1])

@@ -2,21 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from math import expm1, sqrt
+from math import expm1, prod, sqrt
 
 import numpy as np
 
-from gainkeeper.gains.sequence import Floats
 from gainkeeper.gains.sums import total_gain
-from gainkeeper.runs.stretches import Stretch, detrended, is_cyclic, one_sidedness, swings
+from gainkeeper.runs.stretches import (
+    FEWEST_POINTS,
+    Stretch,
+    detrended,
+    is_cyclic,
+    one_sidedness,
+    scaled_columns,
+    swings,
+)
 from gainkeeper.saem.phases import smoothing_start
 from gainkeeper.schemas.arrays import shape_of
-from gainkeeper.schemas.findings import Finding, warning
+from gainkeeper.schemas.findings import Finding, info, warning
 from gainkeeper.schemas.statistics import StatisticState
-from gainkeeper.thinning import Point
+from gainkeeper.thinning import KEPT_NUMBERS, Point
 
 _FEWEST_ITERATIONS = 40
-_FEWEST_POINTS = 8
 _ROUNDING = 1e-9
 _DRIFT_CHANCE = 0.002
 _FAR = 3.0
@@ -30,10 +36,18 @@ def check_statistic(
     statistic: StatisticState, points: Sequence[Point], traced: int, path: str
 ) -> Iterator[Finding]:
     """`traced` counts the numbers examined in the whole run, each a chance of a false alarm."""
+    if (size := prod(shape_of(statistic.value))) > KEPT_NUMBERS:
+        yield info(
+            "partly_examined",
+            path,
+            f"Only the first {KEPT_NUMBERS} of its {size:,} numbers are traced and examined, up to "
+            f"{_subject(statistic, KEPT_NUMBERS - 1)}. To have the rest watched, split it into "
+            f"statistics of at most {KEPT_NUMBERS} numbers.",
+        )
     if statistic.value is None or points[-1].at - points[0].at < _FEWEST_ITERATIONS:
         return
     course = Stretch.of(points)
-    if frozen := _frozen(course, path):
+    if frozen := _frozen(course, size, path):
         yield frozen
         return
     # Burn-in and exploration are meant to move and to be noisy.
@@ -44,31 +58,26 @@ def check_statistic(
         yield from _check_swings(statistic, smoothing, path)
 
 
-def _scaled(values: Floats) -> tuple[Floats, Floats]:
-    """Each column over its largest size, so that no square overflows; and those sizes."""
-    sizes = np.abs(values).max(axis=0)
-    return values / np.where(sizes > 0, sizes, 1), sizes
-
-
 def _subject(statistic: StatisticState, column: int) -> str:
     shape = shape_of(statistic.value)
     index = "".join(f"[{i}]" for i in np.unravel_index(column, shape))
     return f"element {index}" if shape else "the value"
 
 
-def _frozen(course: Stretch, path: str) -> Finding | None:
+def _frozen(course: Stretch, size: int, path: str) -> Finding | None:
     """A statistic that never went both up and down may be a constant of the data."""
     late = course.last(1 / 2)
-    if len(late.counts) < _FEWEST_POINTS or not late.gains[:-1].all():
+    if len(late.counts) < FEWEST_POINTS or not late.gains[:-1].all():
         return None
-    steps = np.diff(_scaled(course.values)[0], axis=0)
+    steps = np.diff(scaled_columns(course.values)[0], axis=0)
     varied = ((steps > _ROUNDING).any(axis=0) & (steps < -_ROUNDING).any(axis=0)).any()
     if not varied or (late.values != late.values[0]).any():
         return None
+    subject = "The value" if size <= KEPT_NUMBERS else "The traced part of the value"
     return warning(
         "stuck",
         path,
-        f"The value once varied, but is the same at every recorded point of "
+        f"{subject} once varied, but is the same at every recorded point of "
         f"{late.span('iterations')}, with a gain of {late.gains[-2]:.3g}. Possible causes: a chain "
         "that accepts nothing, a variance that has collapsed, or one observation sent over again.",
     )
@@ -83,7 +92,7 @@ def _check_lag(
     efforts = np.array([total_gain(statistic.gain, a, b - a) for a, b in pairwise(ends)])
     if efforts.min() < 1e-100:
         return
-    values, sizes = _scaled(blocks.values)
+    values, sizes = scaled_columns(blocks.values)
     lags = np.diff(values, axis=0) / efforts[:, None]
     # Under a gain of 1/k the value's own error is as large as that of the mean lag.
     strength = one_sidedness(lags, _DRIFT_CHANCE / traced) / sqrt(2)
@@ -125,9 +134,9 @@ def _check_lag(
 
 def _check_swings(statistic: StatisticState, smoothing: Stretch, path: str) -> Iterator[Finding]:
     late = smoothing.last(1 / 2)
-    if len(late.counts) < _FEWEST_POINTS:
+    if len(late.counts) < FEWEST_POINTS:
         return
-    values, _ = _scaled(smoothing.values)
+    values, _ = scaled_columns(smoothing.values)
     residuals = detrended(late.counts, values[-len(late.counts) :])
     spreads, gain = residuals.std(axis=0), float(late.gains[-2])
     # Polyak–Ruppert averaging is meant to go with a gain that stays large.
@@ -135,7 +144,7 @@ def _check_swings(statistic: StatisticState, smoothing: Stretch, path: str) -> I
         _LASTING_GAIN if late.rows(slice(-1)).gain_holds_up() else _LARGE_GAIN
     )
     earlier = values[-len(smoothing.last(7 / 8).counts) : -len(late.counts)]
-    growing = spreads > _GROWTH * earlier.std(axis=0) if len(earlier) >= _FEWEST_POINTS else False
+    growing = spreads > _GROWTH * earlier.std(axis=0) if len(earlier) >= FEWEST_POINTS else False
     suspects = (spreads > _ROUNDING) & (noisy | growing | is_cyclic(late.counts, residuals))
     for column in np.flatnonzero(suspects).tolist():
         if turns := swings(residuals[:, column]):

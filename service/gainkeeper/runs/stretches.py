@@ -11,6 +11,9 @@ from gainkeeper.thinning import Point
 
 Counts = NDArray[np.int64]
 
+FEWEST_POINTS = 8
+"""For any judgement of a trace's spread."""
+
 _BLOCKS = 8
 _FEWEST_BLOCKS = 4
 _FEWEST_TURNS = 3
@@ -64,6 +67,12 @@ class Stretch(NamedTuple):
         return f"{unit} {self.counts[0] + 1:,} to {self.counts[-1]:,}"
 
 
+def scaled_columns(values: Floats) -> tuple[Floats, Floats]:
+    """Each column over its largest size, so that no square overflows; and those sizes."""
+    sizes = np.abs(values).max(axis=0)
+    return values / np.where(sizes > 0, sizes, 1), sizes
+
+
 def critical_t(chance: float, blocks: int = _BLOCKS) -> float:
     """The size of Student's t that the mean of so many blocks of noise exceeds with this chance."""
     from scipy.special import stdtrit
@@ -76,8 +85,7 @@ def one_sidedness(blocks: Floats, chance: float) -> Floats:
     count = len(blocks)
     if count < _FEWEST_BLOCKS:
         return np.zeros(blocks.shape[1:])
-    size = np.abs(blocks).max(axis=0)
-    scaled = blocks / np.where(size > 0, size, 1)
+    scaled, _ = scaled_columns(blocks)
     error = np.maximum(scaled.std(axis=0, ddof=1), 1e-12) / np.sqrt(count)
     ratio: Floats = np.abs(scaled.mean(axis=0)) / error / critical_t(chance, count)
     return ratio

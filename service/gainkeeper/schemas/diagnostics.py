@@ -5,7 +5,10 @@ from gainkeeper.schemas.findings import Finding
 
 
 class Diagnostics(Answer):
-    """Signs of trouble in a run. Their absence is no proof of convergence."""
+    """Signs of trouble in a run. Their absence is no proof of convergence.
+
+    Of a statistic, only the first 16 numbers are examined. Covariances are not examined.
+    """
 
     name: str
     """The run's name."""
