@@ -91,7 +91,7 @@ class SimulatedGain(Answer):
     trace: SimulatedTrace
     """For plotting."""
     findings: list[Finding]
-    """The warnings that a live run would have ended with, in any repeat."""
+    """What a live run's last answer would have held, in any repeat. No diagnostics are run."""
 
 
 class Simulation(Answer):

@@ -113,7 +113,9 @@ def _trace(first: Repeat, scenario: Scenario, ideal: float) -> SimulatedTrace:
     end, shift = scenario.proposals, scenario.shift
     grids = [np.linspace(0, end, _TRACE_POINTS), np.geomspace(1, end, _TRACE_POINTS)]
     at = np.unique(np.concatenate([*grids, [shift.at - 1, shift.at] if shift else []]).round())
-    ideals = ideal * np.where(at >= (shift.at if shift else inf), shift.factor if shift else 1, 1)
+    ideals = np.full(len(at), ideal)
+    if shift:
+        ideals[at >= shift.at] *= shift.factor
     moments = np.searchsorted(first.course.at, at, "right") - 1
     return SimulatedTrace(
         proposals=at.astype(int).tolist(),
