@@ -1,5 +1,6 @@
 """Routes that read and write BEAST's files."""
 
+from io import SEEK_END
 from typing import BinaryIO
 
 from fastapi import APIRouter, Request, Response
@@ -85,7 +86,7 @@ def _write_form(upload: uploads.Upload, run: Snapshot) -> bytes:
 
 
 def _whole(name: str, file: BinaryIO) -> bytes:
-    if file.tell() > SIDE_FILE_BYTES:
+    if file.seek(0, SEEK_END) > SIDE_FILE_BYTES:
         message = f"This field holds at most {SIDE_FILE_BYTES // 2**20} MiB. Check the file."
         raise RefusalError(413, error("limit_exceeded", name, message))
     file.seek(0)

@@ -4,22 +4,24 @@ The server only copies the body to a scratch file. A worker takes it apart, so t
 up a report.
 """
 
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
+from io import BytesIO
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryFile
-from typing import BinaryIO, NamedTuple, cast
+from shutil import copyfileobj
+from tempfile import NamedTemporaryFile
+from threading import Event
+from typing import BinaryIO, NamedTuple
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import MultipartParser, parse_options_header
+from python_multipart.multipart import Field, File, FormParser, parse_options_header
 from starlette.concurrency import run_in_threadpool
 
-from gainkeeper.schemas.beast import UPLOAD_BYTES
+from gainkeeper.schemas.beast import SIDE_FILE_BYTES, UPLOAD_BYTES
 from gainkeeper.schemas.findings import RefusalError, error, invalid, quote, suggest
 
 MEDIA_TYPE = "multipart/form-data"
-_CHUNK_BYTES = 2**18
 
 
 class Upload(NamedTuple):
@@ -41,8 +43,7 @@ async def received(request: Request) -> AsyncIterator[Upload]:
                 await run_in_threadpool(file.write, chunk)
             file.flush()
         except OSError as cause:
-            message = f"The service cannot hold the upload: {cause.strerror}. Free its TMPDIR."
-            raise RefusalError(503, error("no_scratch_space", "", message)) from None
+            raise _no_room(cause) from None
         yield Upload(Path(file.name), options[b"boundary"])
 
 
@@ -54,68 +55,57 @@ def _check_size(size: int) -> None:
 
 @contextmanager
 def opened(upload: Upload, required: str, *optional: str) -> Iterator[dict[str, BinaryIO]]:
-    """Each field of the form as a scratch file."""
-    with ExitStack() as files, upload.path.open("rb") as body:
-        form = _Form(files, (required, *optional))
-        try:
-            parser = MultipartParser(upload.boundary, form.callbacks())  # type: ignore[arg-type]
-            while chunk := body.read(_CHUNK_BYTES):
-                parser.write(chunk)
-        except FormParserError as cause:
-            raise _malformed(str(cause)[:200]) from None
-        if not form.is_complete:
-            raise _malformed("it ends before its closing boundary")
-        if required not in form.fields:
+    """Each field of the form as a file."""
+    known = (required, *optional)
+    parts: dict[str, Field | File] = {}
+    with ExitStack() as closing:
+
+        def keep(part: Field | File) -> None:
+            closing.callback(part.close)
+            name = (part.field_name or b"").decode(errors="replace")
+            if name not in known:
+                message = f"Unknown field {quote(name)}. {suggest(name, known)}"
+                raise invalid("unknown_field", name[:80], message)
+            if parts.setdefault(name, part) is not part:
+                raise invalid("invalid_value", name, "This field is sent twice. Send it once.")
+
+        _take_apart(upload, keep)
+        fields = {name: content for name, part in parts.items() if (content := _content(part))}
+        if required not in fields:
             message = f"This field is required. Add it, as `curl -F {required}=@file` does."
             raise invalid("missing_field", required, message)
-        yield form.fields
+        yield fields
+
+
+def _take_apart(upload: Upload, keep: Callable[[Field | File], None]) -> None:
+    ended = Event()
+    try:
+        config = {"MAX_FIELD_SIZE": SIDE_FILE_BYTES}  # Only files go to disk.
+        parser = FormParser(MEDIA_TYPE, keep, keep, ended.set, upload.boundary, config=config)
+        with upload.path.open("rb") as body:
+            copyfileobj(body, parser)
+    except OSError as cause:
+        raise _no_room(cause) from None
+    except FormParserError as cause:
+        raise _malformed(str(cause)[:200].rstrip(".")) from None
+    if not ended.is_set():
+        raise _malformed("it ends before its closing boundary")
+
+
+def _content(part: Field | File) -> BinaryIO | None:
+    """None for an input that nobody filled in, which browsers send too."""
+    if isinstance(part, Field):
+        return BytesIO(part.value) if part.value else None
+    return part.file_object if part.file_name or part.size else None
+
+
+def _no_room(cause: OSError) -> RefusalError:
+    message = f"The service cannot hold the upload: {cause.strerror or cause}. Free its TMPDIR."
+    return RefusalError(503, error("no_scratch_space", "", message))
 
 
 def _malformed(reason: str) -> RefusalError:
-    message = f"This is not a valid multipart form: {reason}. Let an HTTP library write it."
+    message = (
+        f"This multipart form cannot be read: {reason}. Send files as `curl -F name=@file` does."
+    )
     return RefusalError(400, error("invalid_form", "", message))
-
-
-class _Form:
-    def __init__(self, files: ExitStack, known: Collection[str]) -> None:
-        self.fields: dict[str, BinaryIO] = {}
-        self.is_complete = False
-        self._seen: set[str] = set()
-        self._files, self._known = files, known
-        self._header, self._value = bytearray(), bytearray()
-        self._name, self._is_file = "", False
-
-    def callbacks(self) -> dict[str, object]:
-        return {
-            "on_part_begin": lambda: setattr(self, "_name", ""),
-            "on_header_field": lambda data, start, end: self._header.extend(data[start:end]),
-            "on_header_value": lambda data, start, end: self._value.extend(data[start:end]),
-            "on_header_end": self._read_header,
-            "on_headers_finished": self._open_field,
-            "on_part_data": lambda data, start, end: self.fields[self._name].write(data[start:end]),
-            "on_part_end": self._drop_if_left_blank,
-            "on_end": lambda: setattr(self, "is_complete", True),
-        }
-
-    def _read_header(self) -> None:
-        if self._header.lower() == b"content-disposition":
-            _, options = parse_options_header(bytes(self._value))
-            self._name = options.get(b"name", b"").decode(errors="replace")
-            self._is_file = bool(options.get(b"filename"))
-        self._header.clear()
-        self._value.clear()
-
-    def _open_field(self) -> None:
-        name = self._name
-        if name not in self._known:
-            message = f"Unknown field {quote(name)}. {suggest(name, self._known)}"
-            raise invalid("unknown_field", name[:80], message)
-        if name in self._seen:
-            raise invalid("invalid_value", name, "This field is sent twice. Send it once.")
-        self._seen.add(name)
-        self.fields[name] = cast(BinaryIO, self._files.enter_context(TemporaryFile()))  # noqa: SIM115
-
-    def _drop_if_left_blank(self) -> None:
-        """Browsers also send the inputs that nobody filled in."""
-        if not self._is_file and self._name in self.fields and not self.fields[self._name].tell():
-            self.fields.pop(self._name).close()
