@@ -154,6 +154,24 @@ def test_the_slide_gets_the_exponent_of_the_version_that_runs_it(
     assert lines_of(answer["findings"], "short_reach") == ([3] if warned else [])
 
 
+def test_remedies_name_what_the_xml_has(api):
+    unpicked = operator("DeltaExchangeOperator").replace('"1"', '"0"')
+    answer = read(api, analysis(SLIDE, unpicked), beast_version="2.7")
+    messages = {finding["code"]: finding["message"] for finding in answer["findings"]}
+    assert "`size`" in messages["short_reach"] and "_" not in messages["short_reach"]
+    assert "`autoOptimize`" in messages["no_adaptation"]
+    both = '<operatorschedule spec="OperatorSchedule" transform="sqrt" gainExponent="0.6"/>'
+    [conflict] = refused(api, analysis(SLIDE, both))
+    assert "`gainExponent` and `transform`" in conflict["message"]
+
+
+@pytest.mark.parametrize(
+    ("written", "steps"), [("1e7", 10**7), ("2.5E6", 2_500_000), (str(2**63 - 1), 2**53 - 1)]
+)
+def test_a_chain_length_is_read_in_every_form_that_beast_takes(api, written, steps):
+    assert read(api, analysis(SCALER).replace("3000000", written))["planned_steps"] == steps
+
+
 def test_a_version_in_doubt_is_told_with_what_each_would_do(api):
     messages = {f["code"]: f["message"] for f in read(api, analysis(SLIDE))["findings"]}
     assert "0.3, not 0.234" in messages["version_assumed"]
@@ -212,7 +230,9 @@ def test_all_errors_come_at_once_with_their_lines(api):
         (operator("BactrianRandomWalkOperator", 'windowSize="1" scaleFactor="1"'), "invalid_value"),
         ('<operatorschedule spec="OperatorSchedule" transform="cube"/>', "invalid_value"),
         ('<operatorschedule spec="OperatorSchedule" autoOptimise="false"/>', "unknown_field"),
-        ('<operatorschedule spec="OperatorSchedule" autoOptimizeDelay="1e4"/>', "invalid_value"),
+        ('<operatorschedule spec="OperatorSchedule" autoOptimizeDelay="1.5"/>', "invalid_value"),
+        ('<operatorschedule spec="OperatorSchedule"/>' * 2, "two_schedules"),
+        ('<operatorSchedule spec="OperatorSchedule" transform="log"/>', "unknown_field"),
         ('<plate var="n"/>', "invalid_plate"),
         ('<plate var="n" range="$(loci)"/>', "missing_variable"),
     ],
@@ -295,6 +315,17 @@ def test_subschedules_share_out_weights_and_percentages(api):
     assert codes(refused(api, analysis(*others, schedule(100)))) == ["invalid_value"]
 
 
+def test_percentages_that_leave_proposals_to_nobody_are_warned_of(api):
+    schedule = (
+        '<operatorschedule spec="OperatorSchedule">'
+        '<subschedule weight="{}" weightIsPercentage="true" operatorPattern=".*"/>'
+        "</operatorschedule>"
+    )
+    for percent, lines in ((40, [3]), (100, [])):
+        answer = read(api, analysis(SCALER, schedule.format(percent)))
+        assert lines_of(answer["findings"], "percentages_fall_short") == lines
+
+
 def test_inputs_are_found_however_they_are_written(api):
     xml = analysis(
         '<Slide name="operator" id="mapped"><weight>2</weight>'
@@ -325,6 +356,15 @@ def test_variables_are_replaced_before_plates_expand(api):
     answer = read(api, xml, variables="genes=a,b,sites=1")
     assert list(answer["operators"]) == ["a.1", "b.1", "x"]
     assert "missing_variable" in codes(answer["findings"])
+
+
+def test_variables_are_replaced_in_text_and_with_blanks_around_their_names(api):
+    xml = analysis(
+        '<plate var="n" range="1,2"><operator id="s$(n)" spec="SubtreeSlide" weight="$( w )">',
+        "<size>0.$(n)</size></operator></plate>",
+    )
+    shown = read(api, xml, variables="w=7")["operators"].values()
+    assert [(slide["value"], slide["weight"]) for slide in shown] == [(0.1, 7), (0.2, 7)]
 
 
 @pytest.mark.parametrize("name", ["testConstantSize", "testStrictClock", "testYuleModel_10taxa"])

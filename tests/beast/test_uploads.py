@@ -64,6 +64,10 @@ def test_an_analysis_reads_the_same_however_it_is_saved(api, saved):
         (">human\nACGT", "not_an_analysis", "FASTA"),
         ("Sample\tposterior\n", "not_an_analysis", "not XML"),
         (gzip.compress(XML.encode(), mtime=0), "not_an_analysis", "gzip"),
+        ('{version: "2.0",\nbeast: []}', "not_an_analysis", "BEAST analysis in JSON"),
+        ('{"operators": []}', "not_an_analysis", "is JSON"),
+        (XML.replace("slide", "this&that"), "invalid_xml", "&amp;"),
+        (XML.replace("slide", "this & that"), "invalid_xml", "&amp;"),
         (state_file(), "not_an_analysis", "state file"),
         ("<html><body/></html>", "not_an_analysis", "'html'"),
         ('<beast version="2.7"/>', "not_an_analysis", "<run>"),
@@ -141,6 +145,8 @@ def test_fields_are_checked(api):
 def test_an_input_left_blank_is_absent_but_an_empty_file_is_not(api):
     answer = api.http.post(ROUTE, files={"xml": XML}, data={"state": "", "beast_version": ""})
     assert answer.json() == read(api, XML)
+    no_file_chosen = b'--b\r\nContent-Disposition: form-data; name="state"; filename=""\r\n\r\n\r\n'
+    assert post_form(api, no_file_chosen + FORM).json() == read(api, XML)
     assert codes(refused(api, XML, state="")) == ["not_a_state_file"]
 
 

@@ -1,18 +1,16 @@
 """From a BEAST analysis, and perhaps its state file, to a configuration and a snapshot."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from math import fsum
 from typing import BinaryIO
 
-from gainkeeper.beast import doubts, parsing, plates, restoring, versions
+from gainkeeper.beast import doubts, parsing, plates, restoring, versions, wording
 from gainkeeper.beast.document import Document
-from gainkeeper.beast.elements import at
 from gainkeeper.beast.selection import Selection
 from gainkeeper.beast.settings import Settings
 from gainkeeper.beast.state import read_state
 from gainkeeper.runs import loading, opening
-from gainkeeper.schemas.beast import BeastAnalysis, DeclaredOperator
+from gainkeeper.schemas.beast import BeastAnalysis, BeastVersion, DeclaredOperator
 from gainkeeper.schemas.findings import Finding, RefusalError, refuse_errors
 from gainkeeper.schemas.runs import RunConfig, RunView
 
@@ -31,31 +29,30 @@ def analyse(
     document = Document(plates.expand(root))
     selection = Selection(document)
     elements = [member.element for member in selection.members]
-    candidates = (stated,) if stated else versions.likely(document, elements)
-    settings = Settings(document, selection, candidates[0])
+    version, *alternatives = (stated,) if stated else versions.likely(document, elements)
+    settings = Settings(document, selection, version)
     try:
         config = loading.read_config(settings.config)
         start, view = loading.load(config).state, _validated(config, selection)
     except RefusalError as refusal:
         flawed = {finding.line for finding in document.findings if finding.severity == "error"}
-        further = [f for f in _located(refusal.findings, selection) if f.line not in flawed]
-        refuse_errors(_in_order(document.findings + further))
+        further = (wording.located(f, selection, settings.classes) for f in refusal.findings)
+        refuse_errors(_in_order(document.findings + [f for f in further if f.line not in flawed]))
         raise
 
     restoring.warn_of_losses(document, selection, start)
     snapshot = None
     if state is not None:
         snapshot = restoring.restore(document, selection, start, read_state(state).entries)
-    if "2.8.0-rc2" in candidates[1:]:
+    if "2.8.0-rc2" in alternatives:
         doubts.note_slides(document, selection, snapshot or start, resumed=snapshot is not None)
-    elif not stated and candidates == ("2.7",):
+    elif not stated and version == "2.7":
         doubts.note_beast_3(document, settings)
-    advice = (doubts.in_terms_of(candidates[0], finding) for finding in view.findings)
-    findings = _in_order([*document.findings, *_located(advice, selection)])
+    findings = _in_order([*document.findings, *_advice(view, selection, settings, version)])
     refuse_errors(findings)
     return BeastAnalysis(
         **vars(view) | {"findings": findings},
-        beast_version=candidates[0],
+        beast_version=version,
         declared=list(_declared(document, selection, settings)),
         config=config,
         snapshot=snapshot,
@@ -80,13 +77,15 @@ def _validated(config: RunConfig, selection: Selection) -> RunView:
     return view.model_copy(update={"findings": advised.findings})
 
 
-def _located(findings: Iterable[Finding], selection: Selection) -> Iterator[Finding]:
-    """Findings about the configuration, each at the element that its field came from."""
-    for finding in findings:
-        element = selection.schedule if finding.path.startswith("schedule") else selection.chain
-        if place := re.match(r"operators\[(\d+)\]", finding.path):
-            element = selection.members[int(place[1])].element
-        yield at(element.line, finding)
+def _advice(
+    view: RunView, selection: Selection, settings: Settings, version: BeastVersion
+) -> Iterator[Finding]:
+    slides = {member for member, known in settings.classes.items() if known.is_slide}
+    for finding in view.findings:
+        member = wording.member_of(finding, selection)
+        if finding.code == "short_reach" and member in slides:
+            finding = wording.with_slide_remedy(finding, view.operators[member.key], version)
+        yield wording.located(finding, selection, settings.classes)
 
 
 def _in_order(findings: list[Finding]) -> list[Finding]:

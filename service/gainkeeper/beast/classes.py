@@ -6,7 +6,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gainkeeper.operators.types import TYPES, full_type_name
+from gainkeeper.operators.types import BEAST_26_NAMES, TYPES, full_type_name
 from gainkeeper.schemas.beast import BeastVersion
 
 CLASSIC_TARGET = 0.234
@@ -36,7 +36,6 @@ _BEAST_2_TARGETS = {"BactrianUpDownOperator": 0.3} | dict.fromkeys(
     ),
     CLASSIC_TARGET,
 )
-_NEW_IN_2_7 = ("AdaptableOperatorSampler", "EpochFlexOperator", "TreeStretchOperator")
 
 _BACTRIAN_REPLACEMENTS = {
     "DeltaExchangeOperator": "BactrianDeltaExchangeOperator",
@@ -73,6 +72,10 @@ class OperatorClass(NamedTuple):
         return self.short_name == "AdaptableOperatorSampler"
 
     @property
+    def is_slide(self) -> bool:
+        return self.short_name.endswith("SubtreeSlide")
+
+    @property
     def value_inputs(self) -> tuple[str, ...]:
         if self.type == _CLASSIC_WALK:
             return ("windowSize",)
@@ -102,19 +105,9 @@ def is_beast_2(version: BeastVersion) -> bool:
     return version in ("2.6", "2.7")
 
 
-def _every_class() -> dict[str, OperatorClass]:
-    classes = {name: OperatorClass(name, name) for name in TYPES if name.startswith("beast.")}
-    for known in list(classes.values()):
-        if "2.7" in known.versions and ".kernel." not in known.name:
-            old_name = known.name.replace("beast.base.", "beast.")
-            if ".operator." in old_name:
-                old_name = f"beast.evolution.operators.{known.short_name}"
-            if known.short_name not in _NEW_IN_2_7:
-                classes[old_name] = OperatorClass(old_name, known.type)
-    return classes
-
-
-_CLASSES = _every_class()
+_CLASSES = {name: OperatorClass(name, name) for name in TYPES if name.startswith("beast.")} | {
+    old_name: OperatorClass(old_name, name) for old_name, name in BEAST_26_NAMES.items()
+}
 
 
 def classes_among(names: Iterable[str]) -> list[OperatorClass]:

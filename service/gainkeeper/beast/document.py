@@ -8,7 +8,6 @@ from gainkeeper.schemas import beast as limits
 from gainkeeper.schemas.findings import Finding, error, quote, suggest, warning
 
 _DOUBLE = re.compile(r"([+-]?(?:Infinity|(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?))[dDfF]?", re.A)
-_WHOLE = re.compile(r"[+-]?\d{1,18}", re.A)
 _VARIABLE = re.compile(r"\$\(([^()]*)\)")
 _NOT_INPUTS = {"id", "idref", "spec", "name"}
 
@@ -78,10 +77,11 @@ class Document:
         return None
 
     def whole(self, element: Element, name: str) -> int | None:
+        """BEAST takes any decimal whose value is whole, such as `1e7`."""
         text = self._text(element, name)
-        if text is not None and _WHOLE.fullmatch(text.strip()):
-            return int(text)
-        self._unreadable(element, name, text, "a whole number in digits, such as 10000")
+        if text and (number := _DOUBLE.fullmatch(text.strip())) and float(number[1]).is_integer():
+            return int(float(number[1]))
+        self._unreadable(element, name, text, "a whole number, such as 10000")
         return None
 
     def boolean(self, element: Element, name: str, *, default: bool) -> bool:

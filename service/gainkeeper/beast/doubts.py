@@ -5,8 +5,7 @@ from gainkeeper.beast.selection import Selection
 from gainkeeper.beast.settings import Settings
 from gainkeeper.operators import scheduled
 from gainkeeper.operators.precedence import FALLBACK_EXPONENT, beast_gain
-from gainkeeper.schemas.beast import BeastVersion
-from gainkeeper.schemas.findings import Finding, error, info, warning
+from gainkeeper.schemas.findings import error, info, warning
 from gainkeeper.schemas.runs import Snapshot
 
 
@@ -18,7 +17,7 @@ def note_beast_3(document: Document, settings: Settings) -> None:
         if known.target("3") != known.target("2.7")
     }
     if settings.config["schedule"]["transform"] == "none" and any(
-        known.short_name.endswith("SubtreeSlide") for known in settings.classes.values()
+        known.is_slide for known in settings.classes.values()
     ):
         changes["a slide's gain is 1/n^0.6, not 1/n"] = None
     if changes:
@@ -60,16 +59,3 @@ def note_slides(
             f"{old:.4g}, a {new / old:.3g}-fold jump. {choice}, whichever wrote the file."
         )
         document.note(member.element, error("version_in_doubt", "beast_version", message))
-
-
-def in_terms_of(version: BeastVersion, finding: Finding) -> Finding:
-    """A configuration's remedy for a short reach is one that only BEAST 3 has in its XML."""
-    if finding.code != "short_reach":
-        return finding
-    remedy = 'In the XML, that is gainExponent="0.6".'
-    if version != "3":
-        remedy = (
-            f"BEAST {version} has no `gainExponent`: in its XML, start a slide's `size` near "
-            '0.35 × tree height / √(2 × taxa), or give the schedule transform="sqrt".'
-        )
-    return finding.model_copy(update={"message": f"{finding.message} {remedy}"})

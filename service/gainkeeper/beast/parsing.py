@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from lxml import etree
 
-from gainkeeper.beast import variables
+from gainkeeper.beast import foreign, variables
 from gainkeeper.beast.elements import Element, refusal_at
 from gainkeeper.schemas import beast as limits
 from gainkeeper.schemas.findings import RefusalError, quote
@@ -19,13 +19,10 @@ _RESIDUES = (string.ascii_letters + "?-").encode()
 _DATA_TAGS = {"sequence", "taxon"}
 _LONGEST_TEXT = 1_000
 _LONG_ATTRIBUTES = {"range": 2**20, "namespace": 20_000, "operatorPattern": 20_000}
-_FOREIGN = {
-    b"#nexus": "a NEXUS file. Make an analysis from it with BEAUti",
-    b">": "a FASTA file. Make an analysis from it with BEAUti",
-    b"{": "JSON. Send the analysis as XML",
-    b"\x1f\x8b": "compressed with gzip. Unpack it first",
-    b"pk": "a zip archive. Unpack it first",
-    b"<itsabeastystatewerein": "a state file. Send it as `state`, with its analysis as `xml`",
+_REMEDIES = {  # By a word in libxml2's message.
+    "encoding": "Save the file as UTF-8, or name its encoding in the `<?xml … ?>` line.",
+    "entityref": "Write an ampersand as `&amp;`.",
+    "entity": "Only entities that the file itself defines are read: write the text in its place.",
 }
 
 
@@ -35,7 +32,7 @@ def parse(file: BinaryIO, given: Mapping[str, str]) -> Element:
     encoding = json.detect_encoding(file.read(4))
     # The parser decodes. But variables are replaced before it, on bytes that must extend ASCII.
     wide = None if encoding.startswith("utf-8") else encoding
-    _refuse_foreign(next(_chunks(file, wide), b""))
+    _refuse_all_but_xml(next(_chunks(file, wide), b""))
     values = variables.values_of(_chunks(file, wide), given)
     builder = _Builder()
     parser = etree.XMLParser(
@@ -66,13 +63,12 @@ def _chunks(file: BinaryIO, wide: str | None) -> Iterator[bytes]:
         yield chunk if b"\n" in chunk else chunk.replace(b"\r", b"\n")
 
 
-def _refuse_foreign(head: bytes) -> None:
-    head = head.removeprefix(codecs.BOM_UTF8).lstrip().lower()
-    for start, what in _FOREIGN.items():
-        if head.startswith(start):
-            raise refusal_at(None, "not_an_analysis", f"This file is {what}.")
+def _refuse_all_but_xml(head: bytes) -> None:
+    foreign.refuse_known_kinds(head)
+    head = head.removeprefix(codecs.BOM_UTF8).lstrip()
     if not head.startswith((b"<", b"$(")):
-        message = f"This file is {'not XML' if head else 'empty'}. Send a BEAST 2 or 3 analysis."
+        what = "JSON" if head.startswith(b"{") else "not XML" if head else "empty"
+        message = f"This file is {what}. Send the XML of a BEAST 2 or 3 analysis."
         raise refusal_at(None, "not_an_analysis", message)
 
 
@@ -97,11 +93,9 @@ def _malformed(cause: etree.XMLSyntaxError) -> RefusalError:
     if "amplification" in reason:
         message = "Entities may expand a file at most fivefold. Write their text in their place."
         return refusal_at(None, "limit_exceeded", message)
-    remedy = "Mend it there."
-    if "ntity" in reason:
-        remedy = "Entities from other files are not read: write their text in its place."
-    if "ncoding" in reason:
-        remedy = "Save the file as UTF-8, or name its encoding in the `<?xml … ?>` line."
+    remedy = next(
+        (cure for word, cure in _REMEDIES.items() if word in reason.lower()), "Mend it there."
+    )
     message = f"This is not well-formed XML: {reason}. {remedy}"
     return refusal_at(cause.lineno, "invalid_xml", message)
 

@@ -28,7 +28,8 @@ class _Expansion:
         self._spend(max(1, len(element.attributes) / 10), depth)
         attributes = {name: self._filled(text, values) for name, text in element.attributes.items()}
         children = list(self._content(element, values, depth + 1))
-        return Element(element.tag, attributes, element.line, children, element.text)
+        text = self._filled(element.text, values)
+        return Element(element.tag, attributes, element.line, children, text)
 
     def _content(self, parent: Element, values: Mapping[str, str], depth: int) -> Iterator[Element]:
         for child in parent.children:

@@ -40,8 +40,8 @@ class Selection:
         self._unnamed: Counter[str] = Counter()
         # Path samplers and the like wrap the chain that has the operators.
         self.chain = next(iter(document.objects(document.run, "mcmc")), document.run)
-        absent = Element("operatorschedule", {}, self.chain.line)
-        self.schedule = next(iter(document.objects(self.chain, "operatorschedule")), absent)
+        self._check_capitals()
+        self.schedule = self._only_schedule()
         self.subschedules = document.objects(self.schedule, "subschedule")
         if len(self.subschedules) > SUBSCHEDULES:
             message = f"A schedule has at most {SUBSCHEDULES} subschedules. Merge some."
@@ -58,6 +58,23 @@ class Selection:
         if not self.members:
             message = "The `<run>` has no operators, so there is nothing to tune."
             raise refusal_at(self.chain.line, "no_operators", message)
+
+    def _check_capitals(self) -> None:
+        for child in self.chain.children:
+            right = child.role.lower()
+            if right in ("operator", "operatorschedule") and child.role != right:
+                message = f"BEAST refuses {quote(child.role)}. Write {quote(right)}."
+                self._document.note(child, error("unknown_field", "xml", message))
+
+    def _only_schedule(self) -> Element:
+        schedules = self._document.objects(self.chain, "operatorschedule")
+        if len(schedules) > 1:
+            message = (
+                f"The run already has the `operatorschedule` on line {schedules[0].line}, and "
+                "BEAST refuses a second. Keep one."
+            )
+            raise refusal_at(schedules[1].line, "two_schedules", message)
+        return schedules[0] if schedules else Element("operatorschedule", {}, self.chain.line)
 
     def _operators_of(self, parent: Element, schedule: Element, depth: int = 0) -> list[Member]:
         self._document.note_variables_in_text(parent)
@@ -123,6 +140,12 @@ class Selection:
                 "no room for the rest. Lower their weights."
             )
             raise refusal_at(self.schedule.line, "invalid_value", message)
+        if 0 < percent < 100 and not plain:
+            message = (
+                f"The subschedules take {percent:g}% of the proposals and no operator takes the "
+                "rest, so BEAST's probabilities do not add up to 1. Raise their weights to 100%."
+            )
+            document.note(self.schedule, warning("percentages_fall_short", "xml", message))
         per_percent = plain / (100 - percent) if plain else 1.0
         for sub, members in groups.items():
             self._check_subschedule(sub, members)

@@ -1,35 +1,24 @@
-"""From the inputs of schedules and operators to a configuration that tunes as BEAST does."""
+"""From the inputs of operators to a configuration that tunes as BEAST does."""
 
 from difflib import get_close_matches
-from typing import Any
 
+from gainkeeper.beast import schedules
 from gainkeeper.beast.classes import OperatorClass, classes_among, is_beast_2
 from gainkeeper.beast.document import Document
 from gainkeeper.beast.elements import Element
+from gainkeeper.beast.schedules import Fields
 from gainkeeper.beast.selection import Member, Selection
 from gainkeeper.operators import scales
-from gainkeeper.operators.precedence import FALLBACK_EXPONENT, resolve_gain
+from gainkeeper.operators.precedence import resolve_gain
 from gainkeeper.operators.types import TYPES
-from gainkeeper.runs import loading
 from gainkeeper.schemas.beast import BeastVersion
-from gainkeeper.schemas.findings import RefusalError, error, info, quote, suggest, warning
-from gainkeeper.schemas.limits import LARGEST_VALUE
+from gainkeeper.schemas.findings import error, info, quote, suggest, warning
+from gainkeeper.schemas.limits import COUNT, LARGEST_VALUE
 from gainkeeper.schemas.operators import OperatorConfig, ScheduleConfig
 
-Fields = dict[str, Any]
-
-_DELAY = 10_000
 _CLASSIC_UPPER = TYPES["beast.base.evolution.operator.ScaleOperator"].upper
-_SCHEDULES = {"beast.core.OperatorSchedule", "beast.base.inference.OperatorSchedule"}
-_BACTRIAN_SCHEDULE = "beast.base.evolution.operator.kernel.BactrianOperatorSchedule"
-_SCHEDULE_INPUTS = (
-    *("transform", "gainExponent", "autoOptimize", "autoOptimizeDelay", "detailedRejection"),
-    *("operator", "subschedule", "weight", "weightIsPercentage", "operatorPattern"),
-)
-_TUNING_INPUTS = (
-    *("scaleFactor", "windowSize", "size", "delta", "optimise", "autoOptimize"),
-    *("gainExponent", "targetAcceptanceProbability"),
-)
+_BEAST_3_INPUTS = ("gainExponent", "targetAcceptanceProbability")
+_TUNING_INPUTS = ("scaleFactor", "windowSize", "size", "delta", "optimise", "autoOptimize")
 
 
 class Settings:
@@ -38,73 +27,25 @@ class Settings:
     def __init__(self, document: Document, selection: Selection, version: BeastVersion) -> None:
         self._document, self._selection, self._version = document, selection, version
         self._schedules = {
-            element: self._schedule(element)
+            element: schedules.read_schedule(document, element, version)
             for element in (selection.schedule, *selection.subschedules)
         }
-        self._is_bactrian = _BACTRIAN_SCHEDULE in document.class_names(selection.schedule)
+        self._is_bactrian = schedules.BACTRIAN in document.class_names(selection.schedule)
         self.classes: dict[Member, OperatorClass] = {}
+        length = document.whole(selection.chain, "chainLength")
         self.config: Fields = {
             "schedule": self._schedules[selection.schedule],
             "operators": [
                 self._operator(member, f"operators[{index}]")
                 for index, member in enumerate(selection.members)
             ],
-            "planned_steps": document.whole(selection.chain, "chainLength") or None,
+            "planned_steps": min(length, COUNT) if length else None,
         }
-
-    def _schedule(self, element: Element) -> Fields:
-        document = self._document
-        names = set(document.class_names(element))
-        if names and not names & {*_SCHEDULES, _BACTRIAN_SCHEDULE}:
-            message = (
-                f"The schedule {quote(document.spec(element))} comes from a package that the "
-                "service does not know. All that follows is what BEAST's own schedule would do."
-            )
-            document.note(element, warning("unknown_schedule", "schedule", message))
-        else:
-            for name in [n for n in document.values(element) if n not in _SCHEDULE_INPUTS][:10]:
-                message = (
-                    f"A schedule has no input {quote(name)}. {suggest(name, _SCHEDULE_INPUTS)}"
-                )
-                document.note(element, error("unknown_field", "schedule", message))
-        delay = document.whole(element, "autoOptimizeDelay")
-        fields: Fields = {
-            "auto_optimize": document.boolean(element, "autoOptimize", default=True),
-            "auto_optimize_delay": _DELAY if delay is None else max(delay, 0),
-            "transform": document.values(element).get("transform", "none"),
-        }
-        fields |= self._exponent(element, "schedule")
-        self._check_gain(element, fields, "schedule")
-        if self._version != "3" and fields["transform"] == "none":
-            fields["gain_exponent"] = FALLBACK_EXPONENT  # No class has an exponent of its own yet.
-        return fields
-
-    def _exponent(self, element: Element, path: str) -> Fields:
-        exponent = self._document.number(element, "gainExponent")
-        if exponent is not None and self._version != "3":
-            self._refuse_newer_input(element, "gainExponent", f"{path}.gain_exponent")
-        return {} if exponent is None else {"gain_exponent": exponent}
-
-    def _check_gain(self, element: Element, fields: Fields, path: str) -> None:
-        """BEAST also checks the settings that no tuned operator ends up with."""
-        try:
-            loading.load(loading.read_config({"schedule": fields}))
-        except RefusalError as refusal:
-            for finding in refusal.findings:
-                place = path + finding.path.removeprefix("schedule")
-                self._document.note(element, finding.model_copy(update={"path": place}))
-
-    def _refuse_newer_input(self, element: Element, name: str, path: str) -> None:
-        message = (
-            f"BEAST {self._version} has no `{name}` and refuses the file. "
-            "Remove it, or set `beast_version` to 3."
-        )
-        self._document.note(element, error("not_in_this_version", path, message))
 
     def _operator(self, member: Member, path: str) -> Fields:
         counted: Fields = {"id": member.key, "weight": member.share or 0}
-        if exponent := self._exponent(member.element, path):
-            self._check_gain(member.element, exponent, path)
+        if exponent := schedules.read_exponent(self._document, member.element, self._version, path):
+            schedules.check_gain(self._document, member.element, exponent, path)
         if (declared := self._declared_class(member.element, path)) is None:
             return counted
         known = self.classes[member] = self._replacement(member, declared, path)
@@ -189,8 +130,10 @@ class Settings:
         self._check_spelling(element, declared, path)
         target = document.number(element, "targetAcceptanceProbability")
         if target is not None and is_beast_2(self._version):
-            name = "targetAcceptanceProbability"
-            self._refuse_newer_input(element, name, f"{path}.target_acceptance")
+            place = f"{path}.target_acceptance"
+            document.note(
+                element, schedules.too_new("targetAcceptanceProbability", self._version, place)
+            )
         fields: Fields = {
             "value": self._start(element, declared, known, f"{path}.value"),
             "target_acceptance": known.target(self._version) if target is None else target,
@@ -199,7 +142,7 @@ class Settings:
             fields["optimize"] = False
         if "integer" in facts.options and document.boolean(element, "integer", default=False):
             fields["integer"] = True
-        if "taxa" in facts.options and (document.number(element, "limit") or 0) > 0:
+        if known.is_slide and (document.number(element, "limit") or 0) > 0:
             message = (
                 "BEAST drops each step that takes this slide past a `limit` that follows the "
                 "tree's height. The service sees no trees: set `upper` in the configuration."
@@ -234,10 +177,8 @@ class Settings:
         if upper is None and declared != known:
             upper = TYPES[declared.type].upper  # A replacement is handed the defaults too.
         # The Bactrian scaler takes the classic scaler's default to mean its own.
-        if upper is not None and (upper, known.short_name) != (
-            _CLASSIC_UPPER,
-            "BactrianScaleOperator",
-        ):
+        means_default = upper == _CLASSIC_UPPER and known.short_name == "BactrianScaleOperator"
+        if upper is not None and not means_default:
             bounds["upper"] = min(upper, 1 if facts.scale == "logit" else LARGEST_VALUE)
         return bounds
 
@@ -259,8 +200,8 @@ class Settings:
         return fields | {"value": bound}
 
     def _check_spelling(self, element: Element, known: OperatorClass, path: str) -> None:
-        own = [*known.value_inputs, *filter(None, [known.switch]), *_TUNING_INPUTS[-2:]]
-        spellings = [name.lower() for name in _TUNING_INPUTS]
+        own = [*known.value_inputs, *filter(None, [known.switch]), *_BEAST_3_INPUTS]
+        spellings = [name.lower() for name in _TUNING_INPUTS + _BEAST_3_INPUTS]
         for name in list(self._document.values(element))[:30]:
             if name not in own and get_close_matches(name.lower(), spellings, cutoff=0.85):
                 message = (

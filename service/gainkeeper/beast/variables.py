@@ -38,7 +38,7 @@ def values_of(chunks: Iterable[bytes], given: Mapping[str, str]) -> Values:
     uses = size = 0
     for chunk, end in _with_whole_uses(chunks):
         for use in _USE.finditer(chunk, 0, end):
-            name, default = use.groups()
+            name, default = use[1].strip(), use[2]
             uses, size = uses + 1, size + len(use[0])
             if uses > limits.VARIABLE_USES or size > limits.SIDE_FILE_BYTES:
                 message = (
@@ -61,7 +61,7 @@ def substituted(chunks: Iterable[bytes], values: Values) -> Iterator[bytes]:
     for chunk, end in _with_whole_uses(chunks):
         done = 0
         for use in _USE.finditer(chunk, 0, end):
-            if (value := values.get(use[1])) is not None:
+            if (value := values.get(use[1].strip())) is not None:
                 if (added := added + len(value)) > limits.UPLOAD_BYTES:
                     message = "The variables add more than a whole upload may hold. Shorten them."
                     raise invalid("limit_exceeded", "variables", message)

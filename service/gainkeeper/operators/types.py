@@ -110,6 +110,15 @@ _BEAST_26_PACKAGES = {
     "inference.operator": "evolution.operators",
     "evolution.tree.coalescent": "evolution.tree.coalescent",
 }
+_NEW_IN_2_7 = ("AdaptableOperatorSampler", "EpochFlexOperator", "TreeStretchOperator")
+
+BEAST_26_NAMES = {
+    f"beast.{old_package}.{name}": f"beast.base.{package}.{name}"
+    for package, old_package in _BEAST_26_PACKAGES.items()
+    for name in _BEAST_PACKAGES[package]
+    if name not in _NEW_IN_2_7
+}
+"""BEAST 2.6's class names, each with the name that the class has since 2.7."""
 
 TYPES: dict[str, OperatorType] = {
     "random_walk": OperatorType(start=1.0, exponent=0.6, options=("dimension",)),
@@ -128,9 +137,7 @@ def _index_other_names() -> dict[str, list[str]]:
     for package, classes in _BEAST_PACKAGES.items():
         for name in classes:
             meanings[name].append(f"beast.base.{package}.{name}")
-            if old_package := _BEAST_26_PACKAGES.get(package):
-                meanings[f"beast.{old_package}.{name}"].append(f"beast.base.{package}.{name}")
-    return dict(meanings)
+    return dict(meanings) | {old_name: [name] for old_name, name in BEAST_26_NAMES.items()}
 
 
 _MEANINGS = _index_other_names()

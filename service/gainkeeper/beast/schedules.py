@@ -1,0 +1,77 @@
+"""From the inputs of an operator schedule to a configuration's `schedule`."""
+
+from typing import Any
+
+from gainkeeper.beast.document import Document
+from gainkeeper.beast.elements import Element
+from gainkeeper.beast.wording import with_input_names
+from gainkeeper.operators.precedence import FALLBACK_EXPONENT
+from gainkeeper.runs import loading
+from gainkeeper.schemas.beast import BeastVersion
+from gainkeeper.schemas.findings import Finding, RefusalError, error, quote, suggest, warning
+
+Fields = dict[str, Any]
+
+BACTRIAN = "beast.base.evolution.operator.kernel.BactrianOperatorSchedule"
+_CLASSES = {"beast.core.OperatorSchedule", "beast.base.inference.OperatorSchedule", BACTRIAN}
+_INPUTS = (
+    *("transform", "gainExponent", "autoOptimize", "autoOptimizeDelay", "detailedRejection"),
+    *("operator", "subschedule", "weight", "weightIsPercentage", "operatorPattern"),
+)
+_DELAY = 10_000
+
+
+def read_schedule(document: Document, element: Element, version: BeastVersion) -> Fields:
+    _check_class_and_inputs(document, element)
+    delay = document.whole(element, "autoOptimizeDelay")
+    fields: Fields = {
+        "auto_optimize": document.boolean(element, "autoOptimize", default=True),
+        "auto_optimize_delay": _DELAY if delay is None else max(delay, 0),
+        "transform": document.values(element).get("transform", "none"),
+    }
+    fields |= read_exponent(document, element, version, "schedule")
+    check_gain(document, element, fields, "schedule")
+    if version != "3" and fields["transform"] == "none":
+        fields["gain_exponent"] = FALLBACK_EXPONENT  # No class has an exponent of its own yet.
+    return fields
+
+
+def read_exponent(document: Document, element: Element, version: BeastVersion, path: str) -> Fields:
+    """Schedules and operators both have this input."""
+    exponent = document.number(element, "gainExponent")
+    if exponent is None:
+        return {}
+    if version != "3":
+        document.note(element, too_new("gainExponent", version, f"{path}.gain_exponent"))
+    return {"gain_exponent": exponent}
+
+
+def check_gain(document: Document, element: Element, fields: Fields, path: str) -> None:
+    """BEAST also checks the settings that no tuned operator ends up with."""
+    try:
+        loading.load(loading.read_config({"schedule": fields}))
+    except RefusalError as refusal:
+        for finding in map(with_input_names, refusal.findings):
+            place = path + finding.path.removeprefix("schedule")
+            document.note(element, finding.model_copy(update={"path": place}))
+
+
+def too_new(name: str, version: BeastVersion, path: str) -> Finding:
+    message = (
+        f"BEAST {version} has no `{name}` and refuses the file. "
+        "Remove it, or set `beast_version` to 3."
+    )
+    return error("not_in_this_version", path, message)
+
+
+def _check_class_and_inputs(document: Document, element: Element) -> None:
+    if document.spec(element) and _CLASSES.isdisjoint(document.class_names(element)):
+        message = (
+            f"The schedule {quote(document.spec(element))} is none of BEAST's own. "
+            "The other findings say what BEAST's own schedule would do."
+        )
+        document.note(element, warning("unknown_schedule", "schedule", message))
+        return
+    for name in [name for name in document.values(element) if name not in _INPUTS][:10]:
+        message = f"A schedule has no input {quote(name)}. {suggest(name, _INPUTS)}"
+        document.note(element, error("unknown_field", "schedule", message))
