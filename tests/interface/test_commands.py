@@ -1,3 +1,4 @@
+import gzip
 import json
 import math
 import subprocess
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.interface.samples import CONFIG, STATE, XML
+from tests.support.analyses import SLIDE, analysis
 from tests.support.api import codes, new_name
 from tests.support.service import COMMAND, clean_environment, free_port
 
@@ -32,12 +34,20 @@ def tuned(client):
     return name
 
 
-def test_help_loads_none_of_the_heavy_libraries():
-    command = [sys.executable, "-X", "importtime", COMMAND, "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+def heavy_libraries_of(*arguments):
+    command = [sys.executable, "-X", "importtime", COMMAND, *arguments]
+    done = subprocess.run(
+        command, input="{}", env=clean_environment(), capture_output=True, text=True, check=True
+    )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"numpy", "pydantic", "httpx", "fastapi", "sqlalchemy", "lxml"}
+    return loaded & {"numpy", "pydantic", "httpx", "fastapi", "sqlalchemy", "lxml"}
+
+
+def test_a_command_loads_only_the_libraries_that_it_uses(service, tuned):
+    assert heavy_libraries_of("--help") == set()
+    assert heavy_libraries_of("check", "-") <= {"pydantic", "numpy"}
+    assert heavy_libraries_of("export", tuned, "--url", service.url) <= {"pydantic", "httpx"}
 
 
 def test_check_tabulates_the_resolved_settings_without_a_service(gainkeeper):
@@ -74,6 +84,9 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(gainkeeper, text, encodi
         ('{"schedule": {"gain_exponent": 2}}', ["schedule.gain_exponent", "(0, 1]"]),
         (b"\x89PNG\r\n", ["UTF-8"]),
         ("", ["not valid JSON"]),
+        (gzip.compress(XML.encode(), mtime=0), ["gzip"]),
+        ("#NEXUS\nbegin data;", ["NEXUS", "BEAUti"]),
+        ('{version: "2.7", beast: []}', ["BEAST analysis in JSON"]),
         (XML[:150], ["ine 3"]),
     ],
 )
@@ -88,8 +101,19 @@ def test_check_reads_beast_xml_with_its_variables_and_version(gainkeeper):
     old = gainkeeper("check", "a.xml", "--variables", "values.json").stdout
     assert row(old, "slide")[:4] == ["7", "0.750", "0.234", "1"]
     assert "under BEAST 2.7" in old
+    assert gainkeeper("check", "a.xml", "-DF", "values.json").stdout == old
     new = gainkeeper("check", "a.xml", "-D", "size=0.5", "--beast-version", "3").stdout
     assert row(new, "slide")[:4] == ["0.5", "0.750", "0.3", "0.6"]
+
+
+def test_a_file_named_xml_is_never_called_bad_json(gainkeeper):
+    assert "This file is empty" in gainkeeper("check", saved("a.xml", ""), code=1).stdout
+
+
+def test_a_samplers_child_shows_its_reach(gainkeeper):
+    sampler = f'<operator id="s" spec="AdaptableOperatorSampler" weight="3">{SLIDE}</operator>'
+    nested, flat = (gainkeeper("check", "-", stdin=analysis(x)).stdout for x in (sampler, SLIDE))
+    assert row(nested, "slide")[-3:] == row(flat, "slide")[-3:]
 
 
 def test_an_option_for_beast_is_not_ignored_on_json(gainkeeper):

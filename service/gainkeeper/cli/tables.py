@@ -75,7 +75,8 @@ def _exponent(gain: Any) -> str:
 
 
 def _reach(operator: OperatorView) -> str:
-    if operator.reach is None or not operator.probability:
+    """A sampler's child has no probability of its own, but does get proposals."""
+    if operator.reach is None or not (operator.probability or operator.reach.tuned_proposals):
         return NONE
     return f"{operator.reach.lowest:.3g} to {operator.reach.highest:.3g}"
 

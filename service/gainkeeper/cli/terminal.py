@@ -2,22 +2,20 @@
 
 import io
 import json
-import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NoReturn
 
 import typer
-from pydantic import AnyHttpUrl, ValidationError
 from pydantic_core import to_jsonable_python
 from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from gainkeeper.client import Client, GainkeeperError, RefusedError, UnavailableError
-from gainkeeper.schemas.findings import Finding, RefusalError, invalid
+from gainkeeper.schemas.findings import Finding, RefusalError
 from gainkeeper.schemas.runs import SECTIONS, RunView
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
@@ -96,17 +94,9 @@ def _place(finding: Finding, ids: dict[str, list[str]]) -> str:
     return place
 
 
-def connect(url: str) -> Client:
-    """A person at a terminal would rather hear of an outage than wait it out."""
-    try:
-        url = str(AnyHttpUrl(url))
-    except ValidationError:
-        message = "This is not a URL. Give one such as http://127.0.0.1:8000."
-        raise invalid("invalid_value", "--url", message) from None
-    if not re.fullmatch(r"\s*[!-~]*\s*", os.environ.get("GAINKEEPER_TOKEN", "")):
-        message = "A token is one word of ASCII text. Copy it again."
-        raise invalid("invalid_value", "GAINKEEPER_TOKEN", message)
-    return Client(url, retry_for=0)
+def fail(message: str) -> NoReturn:
+    say(f"error: {message}", stderr=True)
+    raise typer.Exit(1)
 
 
 @contextmanager
@@ -116,22 +106,8 @@ def plain_failures() -> Iterator[None]:
         yield
     except BrokenPipeError:  # As after `| head`. Typer ends quietly.
         raise
-    except (RefusalError, GainkeeperError, OSError) as failure:
-        _explain(failure)
+    except OSError as failure:
+        fail(f"{failure.filename}: {failure.strerror}." if failure.filename else str(failure))
+    except RefusalError as refusal:
+        print_findings(refusal.findings, stderr=True)
         raise typer.Exit(1) from None
-
-
-def _explain(failure: Exception) -> None:
-    match failure:
-        case RefusedError(status=401):
-            message = "The service needs one of its tokens. Set GAINKEEPER_TOKEN to it."
-        case RefusalError() | RefusedError():
-            return print_findings(failure.findings, stderr=True)
-        case UnavailableError():
-            reason = str(failure).rstrip(".")
-            message = f"{reason}. Start it with `gainkeeper serve`, or give its address by --url."
-        case OSError(filename=str()):
-            message = f"{failure.filename}: {failure.strerror}."
-        case _:
-            message = str(failure)
-    return say(f"error: {message}", stderr=True)

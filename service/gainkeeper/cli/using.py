@@ -1,7 +1,6 @@
 """Commands for whoever has a file to check or a run to look after."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,7 +31,9 @@ Define = Annotated[
     list[str] | None,
     typer.Option("--define", "-D", help="Values for the XML's $(name), as a=1,b=2. Repeatable."),
 ]
-Variables = Annotated[Path | None, typer.Option(help="A JSON file of such values, as for -DF.")]
+Variables = Annotated[
+    Path | None, typer.Option("--variables", "-DF", help="A JSON file of such values.")
+]
 Version = Annotated[
     str | None,
     typer.Option(help="The BEAST that will run the file: 2.6, 2.7, 2.8.0-rc2 or 3."),
@@ -41,12 +42,10 @@ Version = Annotated[
 _LOCAL = "http://127.0.0.1:8000"
 
 
-@contextmanager
-def _service(url: str) -> Iterator["Client"]:
-    from gainkeeper.cli.terminal import connect, plain_failures
+def _service(url: str) -> AbstractContextManager["Client"]:
+    from gainkeeper.cli.connecting import connected
 
-    with plain_failures(), connect(url) as client:
-        yield client
+    return connected(url)
 
 
 @commands.command()
@@ -60,12 +59,12 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Check a configuration or a BEAST analysis. It needs no service, and exits 1 on errors."""
-    from gainkeeper.cli import files
+    from gainkeeper.cli import checking, inputs
     from gainkeeper.cli.terminal import plain_failures
 
     with plain_failures():
-        beast = files.BeastOptions(state, define, variables, beast_version)
-        severities = files.check(file, beast, as_json=as_json)
+        beast = inputs.BeastOptions(state, define, variables, beast_version)
+        severities = checking.check(file, beast, as_json=as_json)
     if "error" in severities or (strict and "warning" in severities):
         raise typer.Exit(1)
 
@@ -115,11 +114,11 @@ def import_run(
     url: Url = _LOCAL,
 ) -> None:
     """Make a run from a snapshot, or from a BEAST analysis and its state file."""
-    from gainkeeper.cli import files
+    from gainkeeper.cli import inputs, moving
 
     with _service(url) as client:
-        beast = files.BeastOptions(state, define, variables, beast_version)
-        files.import_run(client, name, file, beast, replace=replace)
+        beast = inputs.BeastOptions(state, define, variables, beast_version)
+        moving.import_run(client, name, file, beast, replace=replace)
 
 
 @commands.command()
@@ -134,7 +133,7 @@ def export(
     url: Url = _LOCAL,
 ) -> None:
     """Write a run's snapshot, or a BEAST state file with its tuning."""
-    from gainkeeper.cli import files
+    from gainkeeper.cli import moving
 
     with _service(url) as client:
-        files.export_run(client, name, state, output)
+        moving.export_run(client, name, state, output)
