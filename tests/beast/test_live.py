@@ -61,6 +61,7 @@ def test_the_service_tunes_beast_and_a_resume_rewinds_the_run(api, anolis):
     assert tuned["slide"]["value"] == pytest.approx(stored["slide"]["p"], rel=1e-12)
     # BEAST alone stays above 0.2. The full benchmark settles at 0.0089.
     assert 0.005 < tuned["slide"]["value"] < 0.018
+    assert api.ok("GET", run)["chains"] == {}
 
 
 def test_the_r_example_tunes_a_walk_and_fits_by_saem(api):

@@ -57,8 +57,12 @@ final class Service {
         long start = System.nanoTime();
         try {
             return task.get();
-        } catch (ExecutionException | InterruptedException cause) {
-            throw new IllegalStateException(cause.getMessage(), cause);
+        } catch (ExecutionException failure) {
+            throw failure.getCause() instanceof RuntimeException cause
+                    ? cause
+                    : new IllegalStateException(failure.getCause());
+        } catch (InterruptedException cause) {
+            throw new IllegalStateException(cause);
         } finally {
             nanosecondsWaited += System.nanoTime() - start;
         }

@@ -26,6 +26,7 @@ import org.json.JSONObject;
 public class ServiceSchedule extends OperatorSchedule {
     /** The most steps that the chain takes while an answer is on its way. */
     private static final long OVERLAP = 500;
+    private static final String CHAIN = "/chains/beast";
 
     public final Input<String> runInput =
             new Input<>("run", "the name of the run in the service", Input.Validate.REQUIRED);
@@ -98,6 +99,7 @@ public class ServiceSchedule extends OperatorSchedule {
         saving = service.start(() -> save(pending));
         if (ended) {
             service.await(saving);
+            service.call("DELETE", CHAIN, null);
         }
     }
 
@@ -184,7 +186,7 @@ public class ServiceSchedule extends OperatorSchedule {
     }
 
     private JSONObject openChain() throws JSONException {
-        JSONObject chain = new JSONObject(service.call("PUT", "/chains/beast", null).orThrow());
+        JSONObject chain = new JSONObject(service.call("PUT", CHAIN, null).orThrow());
         writer = chain.getString("writer");
         sequence = 0;
         return chain;
