@@ -138,6 +138,12 @@ def test_an_exported_run_imports_unchanged(gainkeeper, client, tuned):
     assert client.get_snapshot(copy) == client.get_snapshot(tuned)
 
 
+def test_a_snapshot_and_a_configuration_are_told_apart(gainkeeper, tuned):
+    snapshot = gainkeeper("export", tuned).stdout
+    assert "is a snapshot" in gainkeeper("check", "-", stdin=snapshot, code=1).stdout
+    assert "not a snapshot" in gainkeeper("import", new_name(), "-", stdin=TEXT, code=1).stderr
+
+
 def test_import_replaces_a_run_only_when_told_to(gainkeeper, client, tuned):
     # As PowerShell's `>` would save it.
     saved("early.json", gainkeeper("export", tuned).stdout.encode("utf-16"))

@@ -9,15 +9,16 @@ from gainkeeper.cli.terminal import print_findings, print_json, say
 from gainkeeper.runs.loading import read_config
 from gainkeeper.runs.opening import validate
 from gainkeeper.schemas.beast import BeastAnalysis
-from gainkeeper.schemas.findings import Finding, RefusalError
+from gainkeeper.schemas.findings import Finding, RefusalError, invalid
 from gainkeeper.schemas.parsing import decode
+from gainkeeper.schemas.runs import RunView
 
 
 def check(file: Path, beast: BeastOptions, *, as_json: bool) -> set[str]:
     """Print the verdict, and give the severities in it."""
     try:
         content = read(file, beast)
-        view = validate(read_config(decode(content))) if isinstance(content, bytes) else content
+        view = _validated(content) if isinstance(content, bytes) else content
     except RefusalError as refusal:
         if as_json:
             print_json(refusal.problem())
@@ -34,6 +35,14 @@ def check(file: Path, beast: BeastOptions, *, as_json: bool) -> set[str]:
         release = f" under BEAST {view.beast_version}" if isinstance(view, BeastAnalysis) else ""
         say(f"{file}: {_tally(view.findings)}{release}.", "bold")
     return {finding.severity for finding in view.findings}
+
+
+def _validated(content: bytes) -> RunView:
+    document = decode(content)
+    if isinstance(document, dict) and "format" in document:
+        message = "This is a snapshot, not a configuration. `gainkeeper import` makes a run of it."
+        raise invalid("invalid_value", "format", message)
+    return validate(read_config(document))
 
 
 def _tally(findings: list[Finding]) -> str:

@@ -9,7 +9,7 @@ from gainkeeper.cli.tables import plural, print_progress
 from gainkeeper.cli.terminal import as_json_text, print_findings, say
 from gainkeeper.client import Client, RefusedError
 from gainkeeper.schemas.findings import conflict, invalid, quote
-from gainkeeper.schemas.parsing import parse
+from gainkeeper.schemas.parsing import decode, validate
 from gainkeeper.schemas.runs import Snapshot
 
 
@@ -18,7 +18,7 @@ def import_run(
 ) -> None:
     content = read(file, beast)
     if isinstance(content, bytes):
-        snapshot, findings = parse(Snapshot, content), []
+        snapshot, findings = _snapshot(content), []
     elif content.snapshot is None:
         message = "An analysis holds no tuning. Add --state with its state file."
         raise invalid("missing_field", "state", message)
@@ -60,6 +60,17 @@ def _write_whole(file: Path, content: bytes) -> None:
         draft.write_bytes(content)
         draft.chmod(file.stat().st_mode)
         draft.replace(file)
+
+
+def _snapshot(content: bytes) -> Snapshot:
+    document = decode(content)
+    if isinstance(document, dict) and "format" not in document:
+        message = (
+            "This is not a snapshot, such as `gainkeeper export` writes. "
+            "A configuration opens a run through the client or `PUT /v1/runs/{name}`."
+        )
+        raise invalid("missing_field", "format", message)
+    return validate(Snapshot, document)
 
 
 def _revision(client: Client, name: str) -> int | None:
