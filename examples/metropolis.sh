@@ -6,22 +6,27 @@ set -eu
 run="${GAINKEEPER_URL:-http://127.0.0.1:8000}/v1/runs/${1:-metropolis-curl}"
 steps="${2:-20000}"
 
+# Answers go to a file, which curl empties before a retry. Its output would keep both bodies.
+answer=$(mktemp)
+trap 'rm -f "$answer"' EXIT
+
 # A repeated request with the same writer and sequence is applied once, so retrying is safe.
 call() {
+    : > "$answer"
     curl --silent --show-error --fail-with-body --retry 30 --retry-connrefused \
         --header 'Content-Type: application/json' \
-        --header "Authorization: Bearer ${GAINKEEPER_TOKEN:-none}" --request "$@"
+        --header "Authorization: Bearer ${GAINKEEPER_TOKEN:-none}" \
+        --output "$answer" --request "$@" || { cat "$answer" >&2; exit 1; }
 }
-fail() { printf '%s\n' "$answer" >&2; exit 1; }
 
-answer=$(call PUT "$run" --data '{"operators": [
-    {"id": "walk", "value": 1e6, "gain_exponent": 0.6, "target_acceptance": 0.44}]}') || fail
-answer=$(call PUT "$run/chains/0") || fail
-writer=$(printf '%s' "$answer" | jq -r .writer)
+call PUT "$run" --data '{"operators": [
+    {"id": "walk", "value": 1e6, "gain_exponent": 0.6, "target_acceptance": 0.44}]}'
+call PUT "$run/chains/0"
+writer=$(jq -r .writer "$answer")
 
 x=0 made=0 sequence=0
 while [ "$made" -lt "$steps" ]; do
-    set -- $(printf '%s' "$answer" | jq '.operators.walk | .value, .report_after')
+    set -- $(jq '.operators.walk | .value, .report_after' "$answer")
     value=$1 proposals=$(($2 < steps - made ? $2 : steps - made))
     made=$((made + proposals)) sequence=$((sequence + 1))
 
@@ -38,10 +43,10 @@ while [ "$made" -lt "$steps" ]; do
     }')
     x=$1
 
-    answer=$(call POST "$run/reports" --data "{\"writer\": \"$writer\", \"sequence\": $sequence,
+    call POST "$run/reports" --data "{\"writer\": \"$writer\", \"sequence\": $sequence,
         \"operators\": {\"walk\":
-            {\"proposals\": $proposals, \"accepted\": $2, \"mean_acceptance\": $3}}}") || fail
+            {\"proposals\": $proposals, \"accepted\": $2, \"mean_acceptance\": $3}}}"
 done
 
+jq --compact-output '.operators.walk | {value, proposals, accepted}' "$answer"
 call DELETE "$run/chains/0"
-printf '%s' "$answer" | jq --compact-output '.operators.walk | {value, proposals, accepted}'

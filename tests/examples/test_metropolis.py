@@ -4,6 +4,11 @@ import json
 import math
 import subprocess
 import sys
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import count
+from threading import Thread
+from types import SimpleNamespace
 
 import pytest
 
@@ -65,11 +70,39 @@ def test_killing_the_service_or_the_sampler_changes_nothing(tmp_path):
         assert ends[0] == ends[1] == ends[2]
 
 
-def test_the_loop_in_curl_tunes(service, tmp_path):
+@contextmanager
+def busy_once(api):
+    """A proxy that answers the fifth request with a 503."""
+    requests = count(1)
+
+    class Relay(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, answer = 503, b'{"detail": "busy"}'
+            if next(requests) != 5:
+                headers = {"Content-Type": "application/json"}
+                response = api.http.request(self.command, self.path, content=body, headers=headers)
+                status, answer = response.status_code, response.content
+            self.send_response_only(status)
+            self.end_headers()
+            self.wfile.write(answer)
+
+        do_PUT = do_POST = do_DELETE = relay  # noqa: N815
+
+    with HTTPServer(("127.0.0.1", 0), Relay) as proxy:
+        Thread(target=proxy.serve_forever, args=[0.01]).start()
+        try:
+            yield SimpleNamespace(url=f"http://127.0.0.1:{proxy.server_port}")
+        finally:
+            proxy.shutdown()
+
+
+def test_the_loop_in_curl_tunes_through_a_503(api, tmp_path):
     program("curl")
     program("jq")
     script = ROOT / "examples" / "metropolis.sh"
-    result = result_of(launch(service, tmp_path, "sh", script, "curl", "10000"))
+    with busy_once(api) as proxy:
+        result = result_of(launch(proxy, tmp_path, "sh", script, "curl", "10000"))
     assert result["proposals"] == 10_000
     # A uniform walk on a standard normal accepts 44% at a half-width of 3.47, by simulation.
     assert result["value"] == pytest.approx(3.47, rel=0.15)
