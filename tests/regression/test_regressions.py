@@ -189,6 +189,23 @@ def test_degenerate_columns_leave_a_sound_estimate(settings, columns, scale):
     assert not list(estimate.check(state, "r"))
 
 
+@pytest.mark.parametrize("forgetting", [1, 0.99])
+@pytest.mark.parametrize("origin", [1990, 1.7e9])
+def test_a_time_given_twice_from_different_origins_is_seen_to_be_collinear(origin, forgetting):
+    times = 0.37 * np.arange(5000)
+    x = np.column_stack([np.ones(5000), origin + times, times])
+    y = 2 * times + np.random.default_rng(5).normal(size=5000)
+    state = learn(x, y, "rls", forgetting=forgetting)
+    assert np.std(state.errors) == pytest.approx(1, abs=0.1)
+    assert np.abs(state.coefficients[1:]).max() < 1000
+
+
+def test_high_powers_of_one_variable_are_not_taken_for_collinear():
+    x = np.vander(np.linspace(0, 1, 2000), 12, increasing=True)
+    y = x.sum(axis=1) + np.random.default_rng(6).normal(size=2000)
+    assert np.std(learn(x, y, "rls", forgetting=0.99).errors) < 1.3
+
+
 @given(
     method=st.sampled_from(METHODS),
     rows=st.lists(

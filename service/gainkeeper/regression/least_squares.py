@@ -17,6 +17,8 @@ from gainkeeper.schemas.regressions import RegressionState
 
 _ROUNDING = 1e-13
 """A remainder this small, against its column, is what rounding leaves of a collinear one."""
+_PASSED_ON = 0.01
+"""Only real rounding error is passed on, not `_ROUNDING`'s margin, which would compound."""
 _LEAST_REMEMBERED = 1e-6
 """Forgetting never takes a diagonal entry below this share of its first value."""
 
@@ -39,13 +41,16 @@ def _rotate_in(
 ) -> bool:
     """Fade the root and add a row to it, leaving R·Δθ in `step`. False if it overflows."""
     finite = True
+    # A column that nearly cancels passes its rounding error on, magnified, to those after it.
+    magnified = np.empty(len(root))
     for i in range(len(root)):
         column_size = 0.0
         for above in range(i):
-            column_size = max(column_size, abs(root[above, i]))
+            column_size = max(column_size, abs(root[above, i]) * magnified[above])
         entry = remainder[i] if abs(remainder[i]) > _ROUNDING * column_size else 0.0
         diagonal = max(fading * root[i, i], floor)
         length = root[i, i] = hypot(diagonal, entry)
+        magnified[i] = max(1.0, _PASSED_ON * column_size / length)
         finite &= isfinite(length + column_size)
         cosine, sine = diagonal / length, entry / length
         for j in range(i + 1, len(root)):
