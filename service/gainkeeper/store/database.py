@@ -42,10 +42,21 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """Commits at the end of the block."""
-        with _refusing_outages(), self.engine.begin() as connection:
-            if self.is_sqlite:
-                prepared.execute(connection, _BEGIN_IMMEDIATE, [{}])
+        with _refusing_outages(), self.engine.connect() as connection, self.writing_on(connection):
             yield connection
+
+    @contextmanager
+    def writing_on(self, connection: Connection) -> Iterator[None]:
+        """The same on a connection that the caller keeps. After a failure it connects afresh."""
+        with _refusing_outages():
+            try:
+                with connection.begin():
+                    if self.is_sqlite:
+                        prepared.execute(connection, _BEGIN_IMMEDIATE, [{}])
+                    yield
+            except DBAPIError:
+                connection.invalidate()  # A failed commit can leave its transaction open.
+                raise
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

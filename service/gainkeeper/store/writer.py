@@ -29,6 +29,7 @@ class _Job(NamedTuple):
 class Writer:
     def __init__(self, database: Database, loader: Loader) -> None:
         self._database = database
+        self._connection = database.engine.connect()  # Kept, which spares a tenth of a report.
         self._loader = loader
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._thread = Thread(target=self._work, name="writer", daemon=True)
@@ -43,6 +44,7 @@ class Writer:
     def close(self) -> None:
         self._jobs.put(None)
         self._thread.join()
+        self._connection.close()
 
     def _work(self) -> None:
         while True:
@@ -72,7 +74,8 @@ class Writer:
 
     def _transact(self, group: list[_Job]) -> list[Result]:
         results: list[Result] = []
-        with self._database.writing() as connection:
+        connection = self._connection
+        with self._database.writing_on(connection):
             names = {job.name for job in group}
             ledger = Ledger(connection, self._loader.load(connection, names, lock=True))
             for job in group:
