@@ -72,7 +72,11 @@ class Service:
 
     def wait_until_up(self):
         with httpx.Client(base_url=self.url, trust_env=False) as http:
-            wait_until(lambda: self._is_up(http))
+            try:
+                wait_until(lambda: self._is_up(http))
+            except BaseException:
+                self.kill()
+                raise
         return self
 
     def logged(self):
