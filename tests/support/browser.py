@@ -41,10 +41,18 @@ def watched_page(browser, url, *, expected=(), **options):
     assert [sent for sent in requests if not sent.startswith((f"{url}/", "blob:", "data:"))] == []
 
 
-def plotted(page, title):
-    """The lines and marks of a plot, once it is drawn."""
-    plot = (
-        page.get_by_role("img", name=f"Plot of {title}", exact=True).locator("visible=true").first
+def plot_of(page, title):
+    """Bokeh's view of the first plot with this title, once it is painted."""
+    return page.wait_for_function(
+        """label => window.Bokeh?.index.roots.find(view =>
+            view.frame && view.el.parentElement?.ariaLabel === label && view.has_finished())""",
+        arg=f"Plot of {title}",
     )
-    expect(plot.locator(".scatterlayer .trace").first).to_be_attached()
-    return plot.evaluate("plot => plot.data.map(({name, x, y, text}) => ({name, x, y, text}))")
+
+
+def plotted(page, title, layer="lines"):
+    """A plot's `lines`, `marks` or `levels`, each as a dictionary. A gap in a line is NaN."""
+    columns = plot_of(page, title).evaluate(
+        "(view, layer) => view.model.renderers.find(r => r.name === layer).data_source.data", layer
+    )
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -9,8 +9,8 @@ _HEADERS = {
         [
             "default-src 'none'",
             "script-src 'self'",
-            "style-src 'self' 'unsafe-inline'",  # Plotly writes its own style sheets.
-            "img-src 'self' blob: data:",  # Plotly saves a picture by way of both.
+            "style-src 'self' 'unsafe-inline'",  # Bokeh writes its own style sheets.
+            "img-src 'self' data:",  # Bokeh's icons.
             "connect-src 'self'",
             "base-uri 'none'",
             "form-action 'none'",
@@ -33,14 +33,10 @@ class _Files(StaticFiles):
 def mount(app: FastAPI) -> None:
     """Add the pages to the application."""
     own = _Files(packages=[(__name__, "static")])
-    plotly = _Files(packages=[("plotly", "package_data")])
 
     async def index(request: Request) -> Response:
         return await own.get_response("index.html", request.scope)
 
-    async def plotting_library(request: Request) -> Response:
-        return await plotly.get_response("plotly.min.js", request.scope)
-
     app.add_route("/", index)
-    app.add_route("/dashboard/plotly.js", plotting_library)
+    app.mount("/dashboard/bokeh", _Files(packages=[("bokeh", "server/static/js")]))
     app.mount("/dashboard", own)

@@ -39,8 +39,6 @@ export const select = (options, properties) =>
 export const filterBox = (label, oninput) =>
   h("input", { type: "search", placeholder: label, ariaLabel: label, oninput });
 
-export const matches = (box, text) => text.toLowerCase().includes(box.value.trim().toLowerCase());
-
 export function meter(share, mark = null) {
   const element = h("span.meter", h("i"), mark !== null && h("b"));
   element.style.setProperty("--share", Math.min(share, 1));
@@ -53,6 +51,8 @@ export function swatch(colour) {
   element.style.background = colour;
   return element;
 }
+
+export const themed = (name) => getComputedStyle(document.body).getPropertyValue(name);
 
 export function download(name, blob) {
   const href = URL.createObjectURL(blob);

@@ -10,6 +10,11 @@ const hasValue = (operator) => operator.value !== null;
 
 export const rowsOf = (parts) => Object.entries(parts).map(([id, part]) => ({ ...part, id }));
 
+export function matching(operators, text) {
+  const wanted = text.trim().toLowerCase();
+  return operators.filter(({ id, type }) => `${id} ${type ?? ""}`.toLowerCase().includes(wanted));
+}
+
 export function operatorName({ id, type }) {
   return h("span.name", h("span", id), type && h("small", { title: type }, type.split(".").at(-1)));
 }

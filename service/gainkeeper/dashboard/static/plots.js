@@ -1,6 +1,7 @@
-// Line plots, drawn by Plotly. The library is large, so it loads when the first plot needs it.
+// Line plots, with marks on the lines and dashed levels.
 
-import { h } from "./dom.js";
+import { emptyPlot, loadLibrary, setData } from "./bokeh.js";
+import { h, swatch, themed } from "./dom.js";
 
 export const COLOURS = [
   "#3b82f6",
@@ -13,121 +14,71 @@ export const COLOURS = [
   "#78716c",
 ];
 
-const CONFIG = {
-  responsive: true,
-  displaylogo: false,
-  showTips: false,
-  modeBarButtons: [["toImage", "resetScale2d"]],
-};
+const DARK = matchMedia("(prefers-color-scheme: dark)");
 
-let library;
+export const legendOf = (lines) => lines.map(({ name, colour }) => h("span", swatch(colour), name));
 
-export function loadLibrary() {
-  return (library ??= new Promise((resolve, reject) => {
-    const onerror = () => {
-      library = null;
-      reject(new Error("The plotting library did not load. Check that the service is running."));
-    };
-    const onload = () => resolve(window.Plotly);
-    document.head.append(h("script", { src: "dashboard/plotly.js", onload, onerror }));
-  }));
+export function figure(title, note, signal) {
+  const box = h("div.plot", { role: "img", ariaLabel: `Plot of ${title}` });
+  let plot, plotKind, latest;
+  let drawing = Promise.resolve();
+  const erase = () => plot?.document.views_manager?.clear();
+
+  /**
+   * A line is `{name, colour, x, y, marks?}`, and a mark `{index, symbol, label}`. A level is
+   * `{y, colour?}`, dashed across the plot. An axis is `{log?, title?, range?}`. A zoom outlives
+   * redrawing for as long as `view` is the same.
+   */
+  function draw(lines, options) {
+    // A plot cannot be replaced while Bokeh is still building it.
+    const next = () => drawNow(lines, options);
+    return (drawing = drawing.then(next, next));
+  }
+
+  async function drawNow(lines, options) {
+    await loadLibrary();
+    if (signal.aborted) return;
+    const { x, y, levels = [], view } = options;
+    const kind = JSON.stringify([x, y, DARK.matches]);
+    const isNew = kind !== plotKind;
+    if (isNew) {
+      erase();
+      [plot, plotKind] = [emptyPlot(title, x, y), kind];
+    } else if (view !== latest.options.view) plot.reset.emit();
+    latest = { lines, options };
+    setData(plot, layers(lines, levels, x, y));
+    if (isNew) await Bokeh.Plotting.show(plot, box);
+  }
+
+  DARK.addEventListener("change", () => latest && draw(latest.lines, latest.options), { signal });
+  signal.addEventListener("abort", erase);
+  return { element: h("figure", h("figcaption", h("b", title), h("span", note)), box), draw };
 }
 
-/** Plotly reads tags and entities in its labels. */
-const literal = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+/** Bokeh leaves a gap at NaN. */
+const placed = (values, { log }) => values.map((v) => (v === null || (log && v <= 0) ? NaN : v));
 
-export const line = (name, colour, x, y, style = {}) => ({
-  x,
-  y,
-  name: literal(name),
-  mode: y.filter((value) => value !== null).length > 1 ? "lines" : "markers",
-  line: { color: colour, width: 1.75, ...style },
-  marker: { color: colour },
-  hovertemplate: "%{y:.4~g} at %{x:,}<extra>%{fullData.name}</extra>",
-});
-
-/** A dashed line across the plot. */
-export const level = (y, colour = themed("--muted")) => ({
-  type: "line",
-  xref: "paper",
-  x0: 0,
-  x1: 1,
-  y0: y,
-  y1: y,
-  layer: "below",
-  line: { color: colour, width: 1, dash: "dash" },
-});
-
-/** `points` are `{x, y, symbol, label}`. */
-export const marks = (colour, points) => ({
-  x: points.map((point) => point.x),
-  y: points.map((point) => point.y),
-  text: points.map((point) => literal(point.label)),
-  mode: "markers",
-  marker: {
-    symbol: points.map((point) => point.symbol),
-    size: 10,
-    color: themed("--card"),
-    line: { color: colour, width: 2 },
-  },
-  hovertemplate: "%{text} at %{x:,}<extra></extra>",
-});
-
-const themed = (name) => getComputedStyle(document.body).getPropertyValue(name);
-
-function decades(values) {
-  const positive = values.filter((value) => value > 0);
-  return Math.log10(Math.max(...positive)) - Math.log10(Math.min(...positive));
-}
-
-/** Left alone, Plotly labels the ticks inside a decade with bare digits. */
-function ticks(span) {
-  if (span >= 2) return { dtick: Math.ceil(span / 6), exponentformat: "power" };
-  return { dtick: span >= 0.7 ? "D2" : undefined, tickformat: ",.6~g" };
-}
-
-function axis({ log, title, range }, values) {
+function layers(given, levels, xAxis, yAxis) {
+  const lines = given.map((l) => ({ ...l, x: placed(l.x, xAxis), y: placed(l.y, yAxis) }));
+  const marks = lines.flatMap((line) =>
+    [...lonePoint(line), ...(line.marks ?? [])].map(({ index, symbol, label }) => ({
+      name: label ? `${line.name} ${label}` : line.name,
+      colour: line.colour,
+      fill: label ? themed("--card") : line.colour,
+      symbol,
+      x: line.x[index],
+      y: line.y[index],
+    })),
+  );
   return {
-    type: log ? "log" : "linear",
-    title: { text: title, standoff: 6 },
-    range,
-    ...ticks(log ? decades(values) : 0),
-    gridcolor: themed("--grid"),
-    zeroline: false,
-    ticklabelstandoff: 4,
-    automargin: true,
+    levels: levels.map(({ y, colour = themed("--muted") }) => ({ y, colour })),
+    lines,
+    marks: marks.filter(({ x, y }) => Number.isFinite(x + y)),
   };
 }
 
-export function figure(title, note, signal) {
-  const canvas = h("div.plot", { role: "img", ariaLabel: `Plot of ${title}` });
-  signal.addEventListener("abort", () => window.Plotly?.purge(canvas));
-
-  /** Axes are `{log, title, range}`. A zoom outlives redrawing for as long as `view` is the same. */
-  async function draw(traces, { x, y, shapes = [], view }) {
-    const Plotly = await loadLibrary();
-    if (signal.aborted) return;
-    const end = Math.max(2, ...traces.flatMap((trace) => trace.x));
-    const layout = {
-      xaxis: axis({ range: x.log ? [0, 1.02 * Math.log10(end)] : [0, 1.02 * end], ...x }, [1, end]),
-      yaxis: axis(
-        y,
-        traces.flatMap((trace) => trace.y),
-      ),
-      shapes,
-      uirevision: view,
-      showlegend: false,
-      hovermode: "closest",
-      // On a touch screen a drag should scroll the page.
-      dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-      margin: { l: 48, r: 10, t: 8, b: 42 },
-      font: { family: themed("font-family"), size: 11, color: themed("--muted") },
-      hoverlabel: { namelength: 40 },
-      paper_bgcolor: themed("--card"),
-      plot_bgcolor: themed("--card"),
-    };
-    await Plotly.react(canvas, traces, layout, CONFIG);
-  }
-
-  return { element: h("figure", h("figcaption", h("b", title), h("span", note)), canvas), draw };
+/** A line through one point would be invisible. */
+function lonePoint({ y }) {
+  const index = y.findIndex(Number.isFinite);
+  return index === y.findLastIndex(Number.isFinite) ? [{ index, symbol: "circle" }] : [];
 }

@@ -2,6 +2,8 @@
 
 import { fill, h } from "./dom.js";
 
+const ROWS_AT_FIRST = 50;
+
 const collator = new Intl.Collator("en", { numeric: true });
 
 function compare(a, b) {
@@ -15,6 +17,14 @@ export function table(columns) {
   const cell = (tag, column) => (column.numeric ? `${tag}.number` : tag);
   let rows = [];
   let order = null;
+  let mostRows = ROWS_AT_FIRST;
+
+  // Laying out hundreds of rows takes longer than all else on a page, so they come as one scrolls.
+  const nearEnd = new IntersectionObserver((entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    mostRows *= 2;
+    show(rows);
+  });
 
   const heads = columns.map((column) =>
     h(
@@ -31,6 +41,11 @@ export function table(columns) {
     show(rows);
   }
 
+  function rowOf(row) {
+    const cells = columns.map((column) => h(cell("td", column), column.show(row)));
+    return h("tr", cells);
+  }
+
   function show(newRows) {
     rows = newRows;
     const { column, sign } = order ?? {};
@@ -38,15 +53,9 @@ export function table(columns) {
       ? rows.toSorted((a, b) => sign * compare(column.key(a), column.key(b)))
       : rows;
     const focused = body.contains(document.activeElement) && document.activeElement.ariaLabel;
-    fill(
-      body,
-      sorted.map((row) =>
-        h(
-          "tr",
-          columns.map((c) => h(cell("td", c), c.show(row))),
-        ),
-      ),
-    );
+    fill(body, sorted.slice(0, mostRows).map(rowOf));
+    nearEnd.disconnect();
+    if (rows.length > mostRows) for (const row of [...body.rows].slice(-10)) nearEnd.observe(row);
     if (focused) {
       body.querySelector(`[aria-label="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
     }

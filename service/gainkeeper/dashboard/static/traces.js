@@ -1,15 +1,13 @@
 // A run's history as lines and marks.
 
-import { line, marks } from "./plots.js";
-
 const SHORTEST_WINDOW = 30;
 
-/** The events that are marked on a trace: Plotly's symbol, and the same as a character. */
+/** The events that are marked on a trace: Bokeh's symbol, and the same as a character. */
 export const EVENTS = {
   resumed: { symbol: "circle", sign: "○" },
   switched: { symbol: "diamond", sign: "◇" },
-  rewound: { symbol: "triangle-left", sign: "◁" },
-  restarted: { symbol: "triangle-up", sign: "△" },
+  rewound: { symbol: "inverted_triangle", sign: "▽" },
+  restarted: { symbol: "triangle", sign: "△" },
   frozen: { symbol: "square", sign: "□" },
 };
 
@@ -23,17 +21,15 @@ export function recentAcceptance({ count, accepted }) {
   });
 }
 
-/** A line of `y`, with each event marked at the last point that came no later. */
-export function markedLine(name, colour, trace, y, events) {
-  const points = events
+/** Each event is marked at the last point that came no later. */
+export const marksOf = (trace, events) =>
+  events
     .filter((event) => event.kind in EVENTS)
-    .map(({ kind, revision }) => {
-      const i = trace.revision.findLastIndex((recorded) => recorded <= revision);
-      return { x: trace.count[i], y: y[i], symbol: EVENTS[kind].symbol, label: kind };
-    })
-    .filter((point) => point.y != null);
-  return [line(name, colour, trace.count, y), marks(colour, points)];
-}
+    .map(({ kind, revision }) => ({
+      index: trace.revision.findLastIndex((recorded) => recorded <= revision),
+      symbol: EVENTS[kind].symbol,
+      label: kind,
+    }));
 
 export const coordinate = (trace, index) => trace.value.map((value) => value[index] ?? null);
 

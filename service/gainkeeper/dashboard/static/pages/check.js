@@ -1,10 +1,10 @@
 // Checks a dropped configuration or BEAST analysis. Nothing is stored.
 
 import { Refusal, post } from "../api.js";
-import { card, download, field, fill, h, heading, select } from "../dom.js";
+import { card, download, field, fill, filterBox, h, heading, select } from "../dom.js";
 import { badge, failureCard, findingList, located } from "../findings.js";
 import { plural } from "../format.js";
-import { operatorColumns as columns, operatorName, rowsOf } from "../operators.js";
+import { matching, operatorColumns as columns, operatorName, rowsOf } from "../operators.js";
 import { table } from "../table.js";
 import { ESTIMATES } from "./run-estimates.js";
 
@@ -18,6 +18,15 @@ const VERSIONS = [
 
 const isState = (file) => /\.state$/i.test(file.name);
 const isXml = (file) => /\.xml$/i.test(file.name);
+
+/** Sending such a file would fail just as if the service were down. */
+async function requireReadable(file) {
+  try {
+    await file.slice(0, 1).arrayBuffer();
+  } catch {
+    throw new Error(`${file.name} has changed or cannot be read. Drop it again.`);
+  }
+}
 
 export function checkPage(main, signal) {
   const picker = h("input", { type: "file", multiple: true, onchange: () => take(picker.files) });
@@ -50,16 +59,13 @@ export function checkPage(main, signal) {
     if (!file || (state && !isXml(file))) {
       return void fill(result, verdict(state.name, "plain", "Drop its BEAST XML together with it"));
     }
-    const names = [file, state]
-      .filter(Boolean)
-      .map(({ name }) => name)
-      .join(" + ");
+    const files = [file, state].filter(Boolean);
+    const names = files.map(({ name }) => name).join(" + ");
     fill(result, verdict(names, "plain", "Checking…"));
     try {
-      fill(
-        result,
-        report(names, await (isXml(file) ? analyse(until) : post("validate", until, file))),
-      );
+      await Promise.all(files.map(requireReadable));
+      const view = await (isXml(file) ? analyse(until) : post("validate", until, file));
+      fill(result, report(names, view));
     } catch (failure) {
       if (until.aborted) return;
       const errors = failure instanceof Refusal ? failure.findings.length : 1;
@@ -122,6 +128,7 @@ function report(names, view) {
     columns.source,
     ...(operators.some((o) => o.reach) ? [columns.reach] : []),
   ]);
+  const filter = filterBox("Filter operators", () => list.show(matching(operators, filter.value)));
   list.show(operators);
   const release = view.beast_version ? ` under BEAST ${view.beast_version}` : "";
   return [
@@ -133,7 +140,7 @@ function report(names, view) {
       saver("Download snapshot", "snapshot.json", view.snapshot),
     ),
     findings.length > 0 && card("Findings", null, findingList(findings)),
-    operators.length > 0 && card("Operators", null, list.element),
+    operators.length > 0 && card("Operators", filter, list.element),
     Object.entries(ESTIMATES).map(([section, { title }]) => {
       const ids = Object.keys(view[section]);
       return ids.length > 0 && card(title, null, h("p.card-body", ids.join(", ")));

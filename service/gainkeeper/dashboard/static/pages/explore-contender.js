@@ -24,7 +24,7 @@ const PIECEWISE = {
   ],
 };
 
-export const isReactive = (gain) => ["auto", "dual_averaging"].includes(gain.kind);
+export const isReactive = (gain) => ["auto", "dual_averaging"].includes(gain?.kind);
 
 export const labelOf = (gain) =>
   gain.kind === "power" ? `exponent ${gain.exponent}` : gainName(gain);
@@ -45,9 +45,10 @@ function editor(kind, gain) {
   };
 }
 
+/** A form would drop a setting that it lacks, and fill in one that the gain leaves out. */
 function hasForm({ kind, ...settings }) {
-  const fields = KINDS[kind]?.fields;
-  return fields !== undefined && Object.keys(settings).every((name) => name in fields);
+  const names = (fields) => Object.keys(fields).sort().join();
+  return KINDS[kind]?.fields !== undefined && names(KINDS[kind].fields) === names(settings);
 }
 
 export function contender(gain, colour, onRemove) {

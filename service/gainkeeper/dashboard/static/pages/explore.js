@@ -1,14 +1,15 @@
 // Gains side by side: what algebra says of each, and how each tunes a simulated sampler.
 
 import { post } from "../api.js";
-import { card, field, fill, h, heading, select, swatch } from "../dom.js";
+import { loadLibrary } from "../bokeh.js";
+import { card, field, fill, h, heading, select } from "../dom.js";
 import { failureCard } from "../findings.js";
-import { COLOURS, figure, line, loadLibrary } from "../plots.js";
+import { COLOURS, figure, legendOf } from "../plots.js";
 import { contender, isReactive, labelOf } from "./explore-contender.js";
 
 const MOST_GAINS = 8;
 const PLOTTED_STEPS = 300;
-const power = (exponent) => ({ kind: "power", exponent, offset: 1 });
+const power = (exponent) => ({ kind: "power", exponent, offset: 1, scale: 1 });
 const OPENING = {
   gains: [power(1), power(0.6), { kind: "auto" }],
   target: "normal",
@@ -119,32 +120,23 @@ export async function explorePage(main, signal, query) {
   async function simulate(sound, settings, until) {
     const gains = Object.fromEntries(sound.map(({ gain }, index) => [index, gain]));
     const { results } = await post("simulations", until, { ...settings, gains });
-    fill(
-      legend,
-      sound.map(({ entry, gain }) => h("span", swatch(entry.colour), labelOf(gain))),
-    );
-    const [gainLines, paths] = [[], []];
-    sound.forEach(({ entry, gain, analysis, schedule }, index) => {
+    const lines = sound.map(({ entry, gain, analysis, schedule }, index) => {
       entry.show(analysis, results[index]);
       const { proposals, values, ideal_values: ideals, gains: used } = results[index].trace;
-      const [name, steps] = [labelOf(gain), proposals.map((made) => made + 1)];
-      gainLines.push(line(name, entry.colour, ...(schedule ?? [steps, used])));
-      paths.push(
-        line(
-          name,
-          entry.colour,
-          steps,
-          values.map((value, i) => value / ideals[i]),
-        ),
-      );
+      const style = { name: labelOf(gain), colour: entry.colour };
+      const x = proposals.map((made) => made + 1);
+      return {
+        gain: { ...style, ...(schedule ?? { x, y: used }) },
+        path: { ...style, x, y: values.map((value, i) => value / ideals[i]) },
+      };
     });
-    const ideal = line("ideal", COLOURS.at(-1), [1, settings.proposals], [1, 1], {
-      dash: "dash",
-      width: 1,
-    });
-    const axes = { x: { log: true, title: "proposal" }, y: { log: true } };
-    await gainPlot.draw(gainLines, axes);
-    await pathPlot.draw([ideal, ...paths], axes);
+    const [gainLines, paths] = [lines.map((l) => l.gain), lines.map((l) => l.path)];
+    fill(legend, legendOf(paths));
+    const common = { x: { log: true, title: "proposal" }, y: { log: true }, view: location.hash };
+    await Promise.all([
+      gainPlot.draw(gainLines, common),
+      pathPlot.draw(paths, { ...common, levels: [{ y: 1 }] }),
+    ]);
   }
 
   const lead =
@@ -174,7 +166,7 @@ async function examine(entry, { proposals, target_acceptance }, until) {
     const steps = [...new Set(spread.map(Math.round))];
     const { values } = await post("gains/values", until, { gain, steps });
     entry.show(analysis);
-    return { entry, gain, analysis, schedule: [steps, values] };
+    return { entry, gain, analysis, schedule: { x: steps, y: values } };
   } catch (failure) {
     // A fault in the sampler's settings belongs to no one gain.
     if (until.aborted || failure.findings?.some(({ path }) => !path.startsWith("gain")))

@@ -1,11 +1,13 @@
 // Statistics, regressions or covariances: a table, and plots of the one that is picked in it.
 
-import { card, fill, h, swatch } from "../dom.js";
+import { card, fill, h } from "../dom.js";
 import { count, gainName, number, numbers } from "../format.js";
 import { rowsOf } from "../operators.js";
-import { COLOURS, figure, line } from "../plots.js";
+import { COLOURS, figure, legendOf } from "../plots.js";
 import { column, table } from "../table.js";
-import { coordinate, markedLine } from "../traces.js";
+import { coordinate, marksOf } from "../traces.js";
+
+const LONGEST_LINEAR_AXIS = 2000;
 
 const text = (label, show) => ({ label, show });
 const variances = ({ covariance }) => covariance.map((row, i) => row[i] ?? row);
@@ -96,27 +98,22 @@ export function estimatesCard({ signal, history, tell }, section) {
     if (plots.hidden)
       return void fill(legend, h("span.muted", "Plots appear with the first report."));
 
-    const series = trace.value.at(-1).map((_, i, all) => ({
+    const marks = marksOf(trace, events);
+    const lines = trace.value.at(-1).map((_, i, all) => ({
       name: all.length > 1 ? `${id}[${i}]` : id,
       colour: COLOURS[i % COLOURS.length],
+      x: trace.count,
       y: coordinate(trace, i),
+      marks: i === 0 ? marks : [],
     }));
-    fill(
-      legend,
-      series.map(({ name, colour }) => h("span", swatch(colour), name)),
-    );
-    const lines = series.flatMap(({ name, colour, y }, i) =>
-      i ? line(name, colour, trace.count, y) : markedLine(name, colour, trace, y, events),
-    );
-    const x = { title: unit, log: trace.count.at(-1) > 2000 };
+    fill(legend, legendOf(lines));
+    const x = { title: unit, log: trace.count.at(-1) > LONGEST_LINEAR_AXIS };
+    const gainLine = { name: id, colour: COLOURS[0], x: trace.count, y: trace.gain, marks };
     gain.element.hidden = trace.gain.every((g) => g === null);
-    await value.draw(lines, { x, y: { log: section === "covariances" }, view: id });
-    if (gain.element.hidden) return;
-    await gain.draw(markedLine(id, COLOURS[0], trace, trace.gain, events), {
-      x,
-      y: { log: true },
-      view: id,
-    });
+    await Promise.all([
+      value.draw(lines, { x, y: { log: section === "covariances" }, view: id }),
+      !gain.element.hidden && gain.draw([gainLine], { x, y: { log: true }, view: id }),
+    ]);
   }
 
   return { element, show, draw };

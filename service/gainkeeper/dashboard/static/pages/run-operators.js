@@ -1,16 +1,13 @@
 // The operator table, and plots of the operators that are ticked in it.
 
-import { card, fill, filterBox, h, matches, swatch } from "../dom.js";
+import { card, fill, filterBox, h } from "../dom.js";
 import { badge, badges } from "../findings.js";
-import { operatorColumns as columns, operatorName, rowsOf } from "../operators.js";
-import { COLOURS, figure, level } from "../plots.js";
+import { matching, operatorColumns as columns, operatorName, rowsOf } from "../operators.js";
+import { COLOURS, figure, legendOf } from "../plots.js";
 import { table } from "../table.js";
-import { allPositive, coordinate, markedLine, recentAcceptance } from "../traces.js";
+import { allPositive, coordinate, marksOf, recentAcceptance } from "../traces.js";
 
 const TICKED_AT_FIRST = 5;
-
-/** A point holds what the next proposal will use. Placed there, the start shows on a log axis. */
-const ahead = (trace) => ({ ...trace, count: trace.count.map((made) => made + 1) });
 
 export function operatorsCard({ signal, history, tell }) {
   /** The ticked operators' colours by id, oldest tick first. */
@@ -83,7 +80,7 @@ export function operatorsCard({ signal, history, tell }) {
   }
 
   function showRows() {
-    list.show(operators.filter((o) => matches(filter, `${o.id} ${o.type ?? ""}`)));
+    list.show(matching(operators, filter.value));
   }
 
   function show(run, findings) {
@@ -105,48 +102,55 @@ export function operatorsCard({ signal, history, tell }) {
 
   async function draw() {
     const turn = ++drawing;
-    const shown = await Promise.all(
-      operators
-        .filter(({ id }) => ticked.has(id))
-        .map(async (o) => ({
-          ...o,
-          colour: ticked.get(o.id),
-          ...(await history("operators", o.id)),
-        })),
-    );
+    const shown = await Promise.all(operators.filter(({ id }) => ticked.has(id)).map(withTrace));
     if (turn !== drawing) return;
     plots.hidden = !shown.some((o) => o.proposals > 0);
     const advice = shown.length
       ? "Plots appear with the first report."
       : "Tick an operator to plot it.";
-    fill(
-      legend,
-      plots.hidden ? h("span.muted", advice) : shown.map((o) => h("span", swatch(o.colour), o.id)),
-    );
+    fill(legend, plots.hidden ? h("span.muted", advice) : legendOf(shown));
     if (plots.hidden) return;
 
-    const lines = (yOf) =>
-      shown.flatMap((o) => markedLine(o.id, o.colour, ahead(o.trace), yOf(o.trace), o.events));
-    const x = { log: logarithmic.checked, title: "proposal" };
-    const view = JSON.stringify([x.log, ...ticked.keys()]);
+    const lines = (yOf) => shown.map((o) => ({ ...o, y: yOf(o.trace) }));
     const values = lines((trace) => coordinate(trace, 0));
-    const targets = new Set(shown.filter((o) => o.value !== null).map((o) => o.target_acceptance));
-    const shapes = [...targets].map((target) => {
-      const [first, ...others] = shown.filter((o) => o.target_acceptance === target);
-      return level(target, others.length ? undefined : first.colour);
-    });
-    await value.draw(values, { x, y: { log: allPositive(values) }, view });
-    await acceptance.draw(lines(recentAcceptance), {
+    const gains = lines((trace) => trace.gain);
+    const common = {
+      x: { log: logarithmic.checked, title: "proposal" },
+      view: JSON.stringify([...ticked.keys()]),
+    };
+    await Promise.all([
+      value.draw(values, { ...common, y: { log: allPositive(values) } }),
+      acceptance.draw(lines(recentAcceptance), {
+        ...common,
+        y: { range: [-0.03, 1.03] },
+        levels: targetsOf(shown),
+      }),
+      gain.draw(gains, { ...common, y: { log: true } }),
+    ]);
+  }
+
+  async function withTrace(operator) {
+    const { id } = operator;
+    const { trace, events } = await history("operators", id);
+    // A point holds what the next proposal will use. Placed there, the start shows on a log axis.
+    const x = trace.count.map((made) => made + 1);
+    return {
+      ...operator,
+      name: id,
+      colour: ticked.get(id),
+      trace,
       x,
-      y: { range: [-0.03, 1.03] },
-      shapes,
-      view,
-    });
-    await gain.draw(
-      lines((trace) => trace.gain),
-      { x, y: { log: true }, view },
-    );
+      marks: marksOf(trace, events),
+    };
   }
 
   return { element, show, draw };
+}
+
+/** A target that only one operator has takes its colour. */
+function targetsOf(operators) {
+  const tuned = operators.filter((o) => o.value !== null);
+  return [...Map.groupBy(tuned, (o) => o.target_acceptance)].map(([y, [first, ...others]]) =>
+    others.length ? { y } : { y, colour: first.colour },
+  );
 }

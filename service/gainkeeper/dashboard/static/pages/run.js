@@ -1,10 +1,10 @@
 // One run: its findings, its parts and their traces, kept up to date while it is live.
 
 import { get, getBlob, poll, runPath } from "../api.js";
+import { loadLibrary } from "../bokeh.js";
 import { card, download, empty, fill, h, heading } from "../dom.js";
 import { badges, failureCard, findingList, located, merged } from "../findings.js";
 import { count, dateTime, plural, secondsSince } from "../format.js";
-import { loadLibrary } from "../plots.js";
 import { EVENTS } from "../traces.js";
 import { ESTIMATES, estimatesCard } from "./run-estimates.js";
 import { operatorsCard } from "./run-operators.js";
@@ -18,8 +18,9 @@ export async function runPage(main, signal, name) {
   const [notice, findingsBox, eventsBox] = [h("div"), h("div"), h("div")];
   const [facts, live] = [h("p.facts"), h("span.live", { hidden: true }, "live")];
   const tell = (failure) => fill(notice, failure && !signal.aborted && failureCard(failure));
+  loadLibrary().catch(tell);
   let run = await get(path, signal);
-  let diagnostics = null;
+  let [diagnostics, drawn] = [null, null];
   let [diagnosedAt, changedAt] = [0, 0];
 
   const context = {
@@ -59,7 +60,12 @@ export async function runPage(main, signal, name) {
     for (const part of cards) part.show(run, findings);
   }
 
-  const draw = () => Promise.all(cards.map((part) => part.draw()));
+  /** From the top down, so that the plots in view come first. */
+  async function draw() {
+    const { revision } = run;
+    for (const part of cards) await part.draw();
+    drawn = revision;
+  }
 
   async function diagnose() {
     diagnostics = await get(`${path}/diagnostics`, signal);
@@ -67,7 +73,6 @@ export async function runPage(main, signal, name) {
     show();
   }
 
-  let drawn = null;
   async function refresh() {
     const latest = await get(path, signal);
     if (latest.revision !== run.revision) {
@@ -76,7 +81,6 @@ export async function runPage(main, signal, name) {
     }
     live.hidden = secondsSince(changedAt) > LIVE_SECONDS;
     if (drawn !== run.revision) await draw();
-    drawn = run.revision;
     const stale = diagnostics?.revision !== run.revision;
     if (stale && secondsSince(diagnosedAt) > DIAGNOSE_SECONDS) await diagnose();
   }
@@ -94,9 +98,7 @@ export async function runPage(main, signal, name) {
     eventsBox,
   );
   show();
-  await Promise.all([loadLibrary(), draw().then(() => (drawn = run.revision)), diagnose()]).catch(
-    tell,
-  );
+  await Promise.all([draw(), diagnose()]).catch(tell);
   poll(signal, REFRESH_SECONDS, refresh, tell);
 }
 

@@ -1,7 +1,7 @@
 // All runs, with their findings at a glance.
 
 import { get, poll, runPath } from "../api.js";
-import { empty, fill, filterBox, h, heading, matches, meter } from "../dom.js";
+import { empty, fill, filterBox, h, heading, meter } from "../dom.js";
 import { badge, badges, failureCard, merged } from "../findings.js";
 import { NONE, ago, count, dateTime, plural, secondsSince } from "../format.js";
 import { column, table } from "../table.js";
@@ -28,43 +28,46 @@ export async function runsPage(main, signal) {
     column("Reports", (run) => run.reports, count),
     { ...column("Updated", (run) => Date.parse(run.updated_at)), show: updated },
   ]);
-  const filter = filterBox("Filter by name", show);
+  const filter = filterBox("Filter by name", () => load(1));
   const [total, notice, content] = [h("span.muted"), h("div"), h("div")];
-  const more = h("button", { onclick: showMore }, "Load more");
+  const more = h("button", { onclick: () => load(pages + 1) }, "Load more");
   const listing = h("section.card", list.element);
-  let runs = [];
+  const tell = (failure) => fill(notice, failure && failureCard(failure));
   let pages = 1;
+  let latestRefresh = 0;
 
-  function show() {
-    fill(total, runs.length > 0 && plural(runs.length, "run") + (more.hidden ? "" : " so far"));
-    filter.hidden = !runs.length;
-    list.show(runs.filter((run) => matches(filter, run.name)));
-    if (!runs.length) fill(content, firstSteps);
+  async function refresh() {
+    const [turn, contains] = [++latestRefresh, filter.value.trim()];
+    const { runs, next } = await firstPages(pages, contains, signal);
+    if (turn !== latestRefresh) return;
+    fill(total, runs.length > 0 && plural(runs.length, "run") + (next ? " so far" : ""));
+    more.hidden = !next;
+    filter.hidden = !runs.length && !filter.value;
+    list.show(runs);
+    if (!runs.length) fill(content, contains ? empty("No run has that in its name") : firstSteps);
     else if (!listing.isConnected) fill(content, listing, more);
   }
 
-  async function refresh() {
-    const found = [];
-    let next = null;
-    for (let i = 0; i < pages && (i === 0 || next); i++) {
-      const page = await get("runs", signal, { limit: PAGE, ...(next && { after: next }) });
-      found.push(...page.runs);
-      next = page.next;
-    }
-    [runs, more.hidden] = [found, !next];
-    show();
-  }
-
-  const tell = (failure) => fill(notice, failure && failureCard(failure));
-
-  function showMore() {
-    pages += 1;
-    refresh().catch(tell);
+  function load(wanted) {
+    pages = wanted;
+    refresh().then(tell, tell);
   }
 
   fill(main, heading("Runs", total, filter), notice, content);
   await refresh();
   poll(signal, REFRESH_SECONDS, refresh, tell);
+}
+
+async function firstPages(pages, contains, signal) {
+  const runs = [];
+  let next = null;
+  do {
+    const query = { limit: PAGE, ...(contains && { contains }), ...(next && { after: next }) };
+    const page = await get("runs", signal, query);
+    runs.push(...page.runs);
+    next = page.next;
+  } while (next && --pages);
+  return { runs, next };
 }
 
 function progress({ steps, planned_steps: planned }) {
