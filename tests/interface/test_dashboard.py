@@ -170,6 +170,7 @@ def test_statistics_and_coefficients_are_drawn(page, client):
     assert means == {"pair[0]": pytest.approx([2, 3, 5]), "pair[1]": pytest.approx([10, 15, 30])}
     ends = [line["y"][-1] for line in plotted(page, "Coefficients")]
     assert ends == pytest.approx([3, -2], rel=0.01)
+    expect(page.get_by_role("img", name="Plot of Gain")).to_have_count(1)  # `rls` has none.
 
 
 def test_names_stay_text(page, client):

@@ -49,6 +49,7 @@ export function emptyPlot(title, x, y) {
   addTools(plot, title);
   for (const grid of plot.grids) grid.grid_line_color = themed("--grid");
   for (const axis of plot.axes) styleAxis(axis);
+  for (const axis of plot.xaxes) axis.ticker.min_interval = 1;
   return plot;
 }
 

@@ -1,6 +1,7 @@
 // Numbers, times and gains in words.
 
 export const NONE = "–";
+const LIVE_SECONDS = 30;
 
 export const count = (n) => (n == null ? NONE : n.toLocaleString("en"));
 
@@ -39,6 +40,8 @@ export const dateTime = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export const secondsSince = (time) => (Date.now() - new Date(time)) / 1000;
+
+export const isLive = (changedAt) => secondsSince(changedAt) < LIVE_SECONDS;
 
 export function ago(time) {
   const seconds = secondsSince(time);

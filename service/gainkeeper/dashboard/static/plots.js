@@ -14,12 +14,14 @@ export const COLOURS = [
   "#78716c",
 ];
 
+const NARROWEST_SPAN = 1e-9; // Relative. Any less would magnify rounding errors.
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 
 export const legendOf = (lines) => lines.map(({ name, colour }) => h("span", swatch(colour), name));
 
 export function figure(title, note, signal) {
   const box = h("div.plot", { role: "img", ariaLabel: `Plot of ${title}` });
+  const element = h("figure", h("figcaption", h("b", title), h("span", note)), box);
   let plot, plotKind, latest;
   let drawing = Promise.resolve();
   const erase = () => plot?.document.views_manager?.clear();
@@ -37,8 +39,10 @@ export function figure(title, note, signal) {
 
   async function drawNow(lines, options) {
     await loadLibrary();
-    if (signal.aborted) return;
     const { x, y, levels = [], view } = options;
+    const heights = lines.flatMap((line) => placed(line.y, y)).filter(Number.isFinite);
+    element.hidden = !heights.length;
+    if (signal.aborted || element.hidden) return;
     const kind = JSON.stringify([x, y, DARK.matches]);
     const isNew = kind !== plotKind;
     if (isNew) {
@@ -46,13 +50,14 @@ export function figure(title, note, signal) {
       [plot, plotKind] = [emptyPlot(title, x, y), kind];
     } else if (view !== latest.options.view) plot.reset.emit();
     latest = { lines, options };
+    if (!y.log) plot.y_range.min_interval = NARROWEST_SPAN * Math.max(...heights.map(Math.abs));
     setData(plot, layers(lines, levels, x, y));
     if (isNew) await Bokeh.Plotting.show(plot, box);
   }
 
   DARK.addEventListener("change", () => latest && draw(latest.lines, latest.options), { signal });
   signal.addEventListener("abort", erase);
-  return { element: h("figure", h("figcaption", h("b", title), h("span", note)), box), draw };
+  return { element, draw };
 }
 
 /** Bokeh leaves a gap at NaN. */

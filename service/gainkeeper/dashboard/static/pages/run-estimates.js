@@ -2,7 +2,7 @@
 
 import { card, fill, h } from "../dom.js";
 import { count, gainName, number, numbers } from "../format.js";
-import { rowsOf } from "../operators.js";
+import { operatorColumns, rowsOf } from "../operators.js";
 import { COLOURS, figure, legendOf } from "../plots.js";
 import { column, table } from "../table.js";
 import { coordinate, marksOf } from "../traces.js";
@@ -21,11 +21,7 @@ export const ESTIMATES = {
       text("Value", (s) => numbers(s.value)),
       text("Average", (s) => numbers(s.averaged_value)),
       column("Exponent", (s) => gainName(s.gain), String),
-      column(
-        "Next gain",
-        (s) => s.next_gain,
-        (gain) => number(gain, 3),
-      ),
+      operatorColumns.nextGain,
     ],
   },
   regressions: {
@@ -35,11 +31,7 @@ export const ESTIMATES = {
     columns: [
       text("Coefficients", (r) => numbers(r.coefficients)),
       text("Method", (r) => r.method),
-      column(
-        "Next gain",
-        (r) => r.next_gain,
-        (gain) => number(gain, 3),
-      ),
+      operatorColumns.nextGain,
       column("Multiplier", (r) => r.multiplier, number),
     ],
   },
@@ -109,10 +101,9 @@ export function estimatesCard({ signal, history, tell }, section) {
     fill(legend, legendOf(lines));
     const x = { title: unit, log: trace.count.at(-1) > LONGEST_LINEAR_AXIS };
     const gainLine = { name: id, colour: COLOURS[0], x: trace.count, y: trace.gain, marks };
-    gain.element.hidden = trace.gain.every((g) => g === null);
     await Promise.all([
       value.draw(lines, { x, y: { log: section === "covariances" }, view: id }),
-      !gain.element.hidden && gain.draw([gainLine], { x, y: { log: true }, view: id }),
+      gain.draw([gainLine], { x, y: { log: true }, view: id }),
     ]);
   }
 

@@ -4,14 +4,13 @@ import { get, getBlob, poll, runPath } from "../api.js";
 import { loadLibrary } from "../bokeh.js";
 import { card, download, empty, fill, h, heading } from "../dom.js";
 import { badges, failureCard, findingList, located, merged } from "../findings.js";
-import { count, dateTime, plural, secondsSince } from "../format.js";
+import { count, dateTime, isLive, plural, secondsSince } from "../format.js";
 import { EVENTS } from "../traces.js";
 import { ESTIMATES, estimatesCard } from "./run-estimates.js";
 import { operatorsCard } from "./run-operators.js";
 
 const REFRESH_SECONDS = 2;
 const DIAGNOSE_SECONDS = 10;
-const LIVE_SECONDS = 30;
 
 export async function runPage(main, signal, name) {
   const path = runPath(name);
@@ -79,7 +78,7 @@ export async function runPage(main, signal, name) {
       [run, changedAt] = [latest, Date.now()];
       show();
     }
-    live.hidden = secondsSince(changedAt) > LIVE_SECONDS;
+    live.hidden = !isLive(changedAt);
     if (drawn !== run.revision) await draw();
     const stale = diagnostics?.revision !== run.revision;
     if (stale && secondsSince(diagnosedAt) > DIAGNOSE_SECONDS) await diagnose();

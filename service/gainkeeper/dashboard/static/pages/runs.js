@@ -3,12 +3,11 @@
 import { get, poll, runPath } from "../api.js";
 import { empty, fill, filterBox, h, heading, meter } from "../dom.js";
 import { badge, badges, failureCard, merged } from "../findings.js";
-import { NONE, ago, count, dateTime, plural, secondsSince } from "../format.js";
+import { NONE, ago, count, dateTime, isLive, plural, secondsSince } from "../format.js";
 import { column, table } from "../table.js";
 
 const PAGE = 500;
 const REFRESH_SECONDS = 4;
-const LIVE_SECONDS = 30;
 const FINDINGS_KEEP_SECONDS = 15;
 
 export async function runsPage(main, signal) {
@@ -81,7 +80,7 @@ function progress({ steps, planned_steps: planned }) {
 }
 
 function updated({ updated_at: time, reports }) {
-  const live = reports > 0 && secondsSince(time) < LIVE_SECONDS;
+  const live = reports > 0 && isLive(time);
   return h(live ? "span.live" : "span.muted", { title: dateTime(time) }, ago(time));
 }
 
