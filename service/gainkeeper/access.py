@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import logging
+import os
 import re
 import secrets
 from collections.abc import Iterable
@@ -62,7 +63,24 @@ def tokens_for(settings: Settings, host: str) -> Tokens:
         raise SetupError("A token is listed both as read-write and as read-only. Choose one.")
     if not write and (read or not is_loopback(host)):
         write = _own_token(settings.folder() / "token")
+    if not write:
+        _require_open_on_purpose()
     return Tokens(write, read)
+
+
+def _require_open_on_purpose() -> None:
+    for name in map(variable, ("tokens", "tokens_file")):
+        if name in os.environ:  # As after `GAINKEEPER_TOKENS=$(cat mistyped)`.
+            raise SetupError(
+                f"{name} is set but empty, which would leave the service open. "
+                "Give it a value, or unset it."
+            )
+    if os.environ.get(variable("token")):
+        logger.warning(
+            "%s is for clients, so the service is open to this machine. To close it, set %s.",
+            variable("token"),
+            variable("tokens"),
+        )
 
 
 def _configured(setting: str, listed: SecretStr | None, file: Path | None) -> list[str]:
@@ -72,7 +90,7 @@ def _configured(setting: str, listed: SecretStr | None, file: Path | None) -> li
 
 def _read(file: Path) -> list[str]:
     try:
-        lines = file.expanduser().read_text("utf-8-sig").splitlines()
+        lines = file.read_text("utf-8-sig").splitlines()
     except OSError as failure:
         raise SetupError(f"Cannot read the tokens in {file}: {failure.strerror}.") from None
     except UnicodeDecodeError:
@@ -86,7 +104,8 @@ def _split(text: str, source: str) -> list[str]:
     if not tokens or not all(map(_SENDABLE.fullmatch, tokens)):
         raise SetupError(
             f"{source} must hold one token or more, of ASCII characters without spaces, separated "
-            "by commas or line breaks. `openssl rand -hex 32` makes a good one."
+            "by commas or line breaks. A comment in a file takes a line of its own. "
+            "`openssl rand -hex 32` makes a good token."
         )
     return tokens
 

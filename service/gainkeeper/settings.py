@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from gainkeeper.errors import SetupError
@@ -13,21 +13,30 @@ from gainkeeper.store.address import Address
 _PREFIX = "GAINKEEPER_"
 _OF_THE_CLIENT = ("url", "token")
 
+
+def _from_home(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder {path.parts[0]}") from None
+
+
 AnyCase = BeforeValidator(str.lower)
+UserPath = Annotated[Path, AfterValidator(_from_home)]
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True)
 
-    data_dir: Path = Path("gainkeeper-data")
+    data_dir: UserPath = Path("gainkeeper-data")
     """Holds the default database, and the token that the service makes for itself."""
     database_url: SecretStr | None = None
     tokens: SecretStr | None = None
     """Bearer tokens that may do everything, separated by commas."""
-    tokens_file: Path | None = None
+    tokens_file: UserPath | None = None
     read_tokens: SecretStr | None = None
     """Bearer tokens that may not change a run."""
-    read_tokens_file: Path | None = None
+    read_tokens_file: UserPath | None = None
     workers: int = Field(2, ge=1, le=64)
     """The most long computations at once."""
     max_requests: int = Field(2048, ge=1)
@@ -46,7 +55,7 @@ class Settings(BaseSettings):
     def folder(self) -> Path:
         """Where the data is, if it is in files at all. Made on first use, for this user alone."""
         file = self.database().file
-        folder = file.parent if file else self.data_dir.expanduser().resolve()
+        folder = file.parent if file else self.data_dir.resolve()
         try:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         except OSError as failure:

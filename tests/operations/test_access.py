@@ -158,6 +158,20 @@ def test_read_only_tokens_alone_do_not_leave_writing_open(tmp_path):
     assert tokens.right_of((tmp_path / "token").read_bytes().strip()) is Right.WRITE
 
 
+@pytest.mark.parametrize("name", ["GAINKEEPER_TOKENS", "GAINKEEPER_TOKENS_FILE"])
+def test_an_empty_variable_does_not_leave_the_service_open(name, monkeypatch, tmp_path):
+    monkeypatch.setenv(name, "")
+    with pytest.raises(SetupError, match=f"{name} is set but empty"):
+        tokens_for(Settings(), "127.0.0.1")
+    assert tokens_for(Settings(data_dir=tmp_path), "0.0.0.0").required
+
+
+def test_the_clients_variable_is_not_mistaken_for_the_services(monkeypatch, caplog):
+    monkeypatch.setenv("GAINKEEPER_TOKEN", WRITE)
+    assert not tokens_for(Settings(), "127.0.0.1").required
+    assert "set GAINKEEPER_TOKENS" in caplog.text and WRITE not in caplog.text
+
+
 @pytest.mark.parametrize(
     ("content", "said"),
     [

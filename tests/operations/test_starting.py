@@ -24,9 +24,10 @@ def test_a_taken_port_is_one_plain_line(service, tmp_path):
     assert ended.stderr.count("\n") == 1
 
 
-def test_a_bad_setting_is_named(monkeypatch):
-    monkeypatch.setenv("GAINKEEPER_WORKERS", "many")
-    with pytest.raises(SetupError, match=r"^GAINKEEPER_WORKERS: .*'many'"):
+@pytest.mark.parametrize(("name", "value"), [("WORKERS", "many"), ("DATA_DIR", "~no-such-user/a")])
+def test_a_bad_setting_is_named(name, value, monkeypatch):
+    monkeypatch.setenv(f"GAINKEEPER_{name}", value)
+    with pytest.raises(SetupError, match=f"^GAINKEEPER_{name}: .*'{value}'"):
         read_settings()
 
 
