@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks.speed import inputs
 from benchmarks.speed.measuring import latencies, spell
 from gainkeeper import Client
-from tests.support.browser import chromium, plotted
+from tests.support.browser import chromium, plot_of
 from tests.support.service import COMMAND, Service, environment
 
 POWER = {"kind": "power", "exponent": 0.7}
@@ -137,9 +137,9 @@ def pages(fixture, browser):
         page.get_by_text("op0").first.wait_for()
 
     return {
-        "Page: runs": visit("/", lambda page: page.get_by_text("copy").first.wait_for()),
-        "Page: a run": visit("/#/runs/run", lambda page: plotted(page, "Value")),
-        "Page: explore": visit("/#/explore", lambda page: plotted(page, "Gain")),
+        "Page: runs": visit("/", lambda page: page.locator("tbody a").first.wait_for()),
+        "Page: a run": visit("/#/runs/run", lambda page: plot_of(page, "Value")),
+        "Page: explore": visit("/#/explore", lambda page: plot_of(page, "Gain")),
         "Page: check": visit("/#/check", check),
     }
 
