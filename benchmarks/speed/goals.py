@@ -241,8 +241,10 @@ def footprint(folder):
         yield Row("Start to first answer", time.perf_counter() - start, "s", at_most=3)
         latencies(reporter(client, "footprint"))
         yield Row("Memory while taking reports", megabytes(), "MB", at_most=300)
-        client.replay("footprint", **inputs.record(100_000, 1))
-        yield Row("… with a worker, after a replay of 100,000", megabytes(), "MB", at_most=300)
+        for rows, more in ((1000, "replays of 1,000"), (100_000, "of 100,000, in a worker")):
+            for _ in range(20):
+                client.replay("footprint", **inputs.record(rows, 1))
+            yield Row(f"… and {more}", megabytes(), "MB", at_most=300)
 
 
 GOALS = {

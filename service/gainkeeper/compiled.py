@@ -1,6 +1,6 @@
 """Numba compilation that waits for the first call.
 
-Importing Numba costs half a second and 100 MB, which only the worker processes should pay.
+Importing Numba costs half a second and 100 MB, which a service that only takes reports is spared.
 """
 
 import hashlib

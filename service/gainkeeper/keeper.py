@@ -13,6 +13,7 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from gainkeeper.offloading import StaleError, accept, answer_body, answer_past, attempt
+from gainkeeper.operators.replaying import load_loops
 from gainkeeper.runs import chains, opening, replaying, reporting, snapshots, steering, views
 from gainkeeper.runs.diagnostics import diagnose
 from gainkeeper.runs.history import history
@@ -26,6 +27,7 @@ from gainkeeper.workers import Workers
 M = TypeVar("M", bound=Model)
 
 _QUICK_BYTES = 16_384
+_QUICK_REPLAY_BYTES = 65_536
 _QUICK_POINTS = 2_000
 _TRIES_OUTSIDE = 3
 
@@ -37,6 +39,8 @@ class Keeper:
         self.store = store
         self.workers = workers
         self._long_changes: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._loading_loops = asyncio.Lock()
+        self._has_replay_loops = False
 
     async def compute(
         self, function: Callable[[M], Answer], model: type[M], body: bytes, *, long: bool = False
@@ -83,7 +87,9 @@ class Keeper:
         return await self._change(name, partial(reporting.apply_body, name, body), quick=False)
 
     async def replay(self, name: str, body: bytes) -> Outcome:
-        return await self._change(name, partial(replaying.apply_body, name, body), quick=False)
+        if quick := len(body) <= _QUICK_REPLAY_BYTES:
+            await self._load_replay_loops()
+        return await self._change(name, partial(replaying.apply_body, name, body), quick=quick)
 
     async def put_snapshot(self, name: str, body: bytes, expected_revision: int | None) -> Outcome:
         change = partial(snapshots.put_snapshot, name, body, expected_revision)
@@ -122,6 +128,13 @@ class Keeper:
 
     async def diagnostics(self, name: str) -> bytes:
         return await self.workers.run(answer_past, diagnose, await self.store.past(name, late=True))
+
+    async def _load_replay_loops(self) -> None:
+        """It takes half a second and 100 MB, so it waits for need, and is not the writer's job."""
+        async with self._loading_loops:
+            if not self._has_replay_loops:
+                await asyncio.to_thread(load_loops)
+                self._has_replay_loops = True
 
     async def _change(self, name: str, change: Change, *, quick: bool = True) -> Outcome:
         lock = self._long_changes.get(name)

@@ -1,20 +1,32 @@
-"""Doubles that come as base64, which is several times as quick to write and read as decimals."""
+"""Numbers that come as base64, which is several times as quick to write and read as decimals."""
 
-from base64 import b64decode
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pybase64 import b64decode_as_bytearray
 
+from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import invalid
 
+Kind = Literal["float64", "uint16", "uint8"]
 
-def unpack(text: str, count: int, path: str) -> NDArray[np.float64]:
+
+def unpack(text: str, kind: Kind, count: int | None, path: str) -> NDArray[Any]:
+    """Without a `count`, any number of rows that a request may have."""
+    little_endian: np.dtype[Any] = np.dtype(kind).newbyteorder("<")
+    path, size = f"{path}.{kind}", little_endian.itemsize
     try:
-        content = b64decode(text, validate=True)
+        content = b64decode_as_bytearray(text, validate=True)
     except ValueError:
         message = "This is not base64. Use the standard alphabet, with padding and no line breaks."
-        raise invalid("invalid_value", f"{path}.float64", message) from None
-    if len(content) != 8 * count:
-        message = f"This holds {len(content):,} bytes. Send {count:,} doubles: {8 * count:,} bytes."
-        raise invalid("wrong_shape", f"{path}.float64", message)
-    return np.frombuffer(content, "<f8").astype(np.float64)
+        raise invalid("invalid_value", path, message) from None
+    if count is None:
+        count = max(1, len(content) // size)
+        if count > limits.ROWS:
+            message = f"Send at most {limits.ROWS:,} items here (got {count:,})."
+            raise invalid("limit_exceeded", path, message)
+    if len(content) != size * count:
+        message = f"This holds {len(content):,} bytes. Send {count:,} × {kind}: {size * count:,}."
+        raise invalid("wrong_shape", path, message)
+    return np.frombuffer(content, little_endian).astype(kind, copy=False)

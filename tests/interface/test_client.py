@@ -194,11 +194,27 @@ def test_an_observation_repeated_after_an_outage_counts_once(tmp_path):
 def test_a_packed_replay_equals_a_listed_one(client, api):
     rows = [("x", True, 0.25), ("y", False, -math.inf), ("x", False, -1 / 3), ("y", True, math.inf)]
     listed, packed = api.create(CONFIG), client.put_run(new_name(), CONFIG).name
-    api.replay(listed, [*rows, ("x", False, None)])
+    api.replay(listed, [*rows, *rows, ("x", False, None)])
     client.replay(packed, *zip(*rows, strict=True))
+    client.replay(packed, *map(np.array, zip(*rows, strict=True)))
     client.replay(packed, ["x"], [False], [None])
     assert client.get_snapshot(packed)["operators"] == api.snapshot(listed)["operators"]
-    with pytest.raises(RefusedError, match=r"log_alpha\[1\]: .*NaN"):
-        client.replay(packed, ["x", "x"], [True, True], np.array([0, np.nan]))
-    with pytest.raises(RefusedError, match="Send 2 doubles"):
-        client.replay(packed, ["x", "x"], [True, True], [0.0])
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ((["x", "x"], [True, True], np.array([0, np.nan])), r"log_alpha\[1\]: .*got nan"),
+        ((["x", "x"], [True, True], [0.0]), "log_alpha.float64: .*Send 2 × float64"),
+        ((["x", "x"], [True, 2], [0, 0]), r"accepted\[1\]: Send 0 or 1"),
+        ((["x", "x"], [True, "False"], [0, 0]), r"accepted\[1\]"),
+        ((["x"], [-0.5], [True]), r"accepted\[0\]"),
+        ((["x", "y", "z"], [True] * 3, [0] * 3), r"operator\[2\]: .*no operator 'z'"),
+        (([], [], []), "operator"),
+    ],
+)
+def test_a_bad_column_of_a_replay_is_named(client, columns, message):
+    name = client.put_run(new_name(), CONFIG).name
+    with pytest.raises(RefusedError, match=message):
+        client.replay(name, *columns)
+    assert client.get_run(name).steps == 0

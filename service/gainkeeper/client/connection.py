@@ -1,69 +1,28 @@
 """Requests, and retries through an outage."""
 
-import struct
 import time
-from base64 import b64encode
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import IO, Any
 from urllib.parse import quote
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
-from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
+from pydantic import ValidationError
 
 from gainkeeper.client.errors import RefusedError, UnavailableError
+from gainkeeper.client.transport import transport_to
 from gainkeeper.schemas.findings import Problem, error
-
-Document = Mapping[str, Any] | BaseModel
 
 _JSON = {"Content-Type": "application/json"}
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 
 _parsed = lru_cache(maxsize=256)(httpx.URL)
 
 
-def encode(document: Document) -> bytes:
-    """NumPy's arrays and numbers may stand anywhere in the document."""
-    if isinstance(document, BaseModel):
-        return document.model_dump_json(exclude_unset=True).encode()
-    return to_json(document, fallback=_plain)
-
-
-def packed(rows: Any) -> Any:
-    """A NumPy matrix of numbers as bytes, which spares both sides the decimals."""
-    if getattr(rows, "ndim", None) != 2 or getattr(rows, "dtype", None) != "float64":
-        return rows
-    content = b64encode(rows.astype("<f8", copy=False).tobytes())
-    return {"columns": rows.shape[1], "float64": content.decode()}
-
-
-def packed_column(numbers: Any) -> Any:
-    """The same for a list or vector, unless it holds something else, such as None."""
-    try:
-        content = struct.pack(f"<{len(numbers)}d", *numbers)
-    except (struct.error, TypeError):
-        return numbers
-    return {"float64": b64encode(content).decode()}
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else dict(value)
-
-
 def run_path(name: str, *rest: str) -> str:
     # Unescaped, a name of dots would be read as a step up the path.
     return "/v1/runs/" + "/".join(quote(s, safe="").replace(".", "%2E") for s in (name, *rest))
-
-
-def _proxy_for(url: httpx.URL) -> str | None:
-    """A cluster's proxy cannot reach loopback, whatever the environment says."""
-    if url.host in _LOOPBACK or proxy_bypass(url.host):
-        return None
-    return getproxies().get(url.scheme)
 
 
 class Connection:
@@ -74,7 +33,7 @@ class Connection:
         self._base = url.rstrip("/")
         self._headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
         self._extensions = {"timeout": httpx.Timeout(timeout).as_dict()}
-        self._http = httpx.HTTPTransport(proxy=_proxy_for(httpx.URL(url)))
+        self._http = transport_to(httpx.URL(url), timeout)
 
     def close(self) -> None:
         self._http.close()

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from pydantic_core import from_json
 
 from gainkeeper.client import answers
-from gainkeeper.client.connection import Connection, encode, packed, run_path
+from gainkeeper.client.connection import Connection, run_path
+from gainkeeper.client.encoding import encode, packed_rows
 from gainkeeper.client.errors import RefusedError, UnavailableError
 
 if TYPE_CHECKING:
@@ -168,7 +169,8 @@ class LiveRun:
                     for key, observation in (statistics or {}).items()
                 },
                 regressions={
-                    key: {"x": packed(x), "y": y} for key, (x, y) in (regressions or {}).items()
+                    key: {"x": packed_rows(x), "y": y}
+                    for key, (x, y) in (regressions or {}).items()
                 },
                 covariances={key: {"draws": draws} for key, draws in (covariances or {}).items()},
             )

@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from gainkeeper.client import answers
-from gainkeeper.client.connection import Connection, Document, encode, packed_column, run_path
+from gainkeeper.client.connection import Connection, run_path
+from gainkeeper.client.encoding import Document, encode, packed_record
 from gainkeeper.client.live import LiveRun
 
 if TYPE_CHECKING:
@@ -130,7 +131,7 @@ class Client:
         sequence: int | None = None,
     ) -> answers.RunView:
         """Apply a record of proposals. The columns may be lists or NumPy arrays."""
-        record = {"operator": operator, "accepted": accepted, "log_alpha": packed_column(log_alpha)}
+        record = packed_record(operator, accepted, log_alpha)
         record |= {"writer": writer, "sequence": sequence}
         path = run_path(name, "replays")
         return self._ask(answers.RunView, "POST", path, record, repeatable=writer is not None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import fsum, inf
 from typing import NamedTuple
 
-from gainkeeper.operators.stages import is_tunable, proposals_left
+from gainkeeper.operators.stages import delay_left, is_tunable, proposals_left, tuning_left
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import Finding, warning
 from gainkeeper.schemas.operators import OperatorState
@@ -36,12 +36,11 @@ def horizon_of(state: Snapshot) -> Horizon | None:
     if not (schedule.auto_optimize and tunable_weight):
         return None
     total_weight = fsum(operator.weight for operator in operators)
-    delay = max(0, schedule.auto_optimize_delay - state.delay_count) * total_weight / tunable_weight
-    delay = min(delay, limits.COUNT)
+    delay = min(delay_left(state) * total_weight / tunable_weight, limits.COUNT)
     planned = max(0, (state.planned_steps or 0) - state.steps)
     steps = planned or min(round(delay) + _TYPICAL_STEPS, limits.COUNT)
-    end = steps if schedule.tune_until is None else max(0, schedule.tune_until - state.steps)
-    return Horizon(steps, planned > 0, delay, min(steps, end), total_weight)
+    end = steps if (left := tuning_left(state)) is None else min(steps, left)
+    return Horizon(steps, planned > 0, delay, end, total_weight)
 
 
 def check_delay(state: Snapshot, horizon: Horizon) -> Iterator[Finding]:

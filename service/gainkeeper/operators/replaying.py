@@ -14,10 +14,10 @@ from gainkeeper.operators import tuning
 from gainkeeper.operators.rule import Batch, Situation, situation_of
 from gainkeeper.operators.scales import Domain, at_most_halving, clamp, move, to_position, to_value
 from gainkeeper.operators.scheduled import robbins_monro_step
-from gainkeeper.operators.stages import Circumstances, Stage, is_tunable, proposals_left
-from gainkeeper.schemas.gains import Schedule
+from gainkeeper.operators.stages import Stage, is_tunable, proposals_left
+from gainkeeper.schemas.gains import PowerGain, Schedule
 from gainkeeper.schemas.operators import OperatorState
-from gainkeeper.schemas.rules import Memory
+from gainkeeper.schemas.rules import AutoGain, DualAveragingGain, Memory
 from gainkeeper.thinning import Point, marks
 
 _MOVING = move, clamp, to_position, to_value
@@ -82,37 +82,58 @@ def _tune(operator: OperatorState, log_alpha: Floats) -> tuple[Floats, Floats, M
     return path, next_gains, rule.memory_of(state)
 
 
+def load_loops() -> None:
+    """Every rule's loop, from the cache of compiled code or else by compiling it."""
+    power = PowerGain(kind="power", exponent=1)
+    for gain in (power, AutoGain(kind="auto"), DualAveragingGain(kind="dual_averaging")):
+        any_operator = OperatorState(
+            gain=gain,
+            gain_source="operator",
+            target_acceptance=0.5,
+            scale="log",
+            lower=1,
+            upper=1,
+            value=1,
+        )
+        _tune(any_operator, np.zeros(1))
+
+
 def replay(
-    operator: OperatorState, record: Record, run: Circumstances
+    operator: OperatorState, record: Record, stage: Stage
 ) -> tuple[OperatorState, list[Point]]:
     """The record holds this operator's proposals alone, all within one stage of the run."""
-    left = proposals_left(operator)
-    if left and left < len(record.accepted):
-        operator, early = replay(operator, record.rows(slice(left)), run)
-        operator, late = replay(operator, record.rows(slice(left, None)), run)
+    rows, left = len(record.accepted), proposals_left(operator)
+    if left and left < rows:
+        operator, early = replay(operator, record.rows(slice(left)), stage)
+        operator, late = replay(operator, record.rows(slice(left, None)), stage)
         return operator, early + late
 
-    counts = run.stage in (Stage.TUNING, Stage.OFF) and left != 0
-    rows = len(record.accepted)
-    accepted = np.cumsum(record.accepted)
-    kept = np.array(marks(operator.proposals, operator.proposals + rows), dtype=np.int64)
-    kept_rows = kept - operator.proposals - 1
-    value, memory = operator.value, operator.memory
-    gains: list[float | None] = [None] * len(kept)
-    values = [[] if value is None else [value]] * len(kept)
-    if counts and run.stage is Stage.TUNING and is_tunable(operator):
-        path, next_gains, memory = _tune(operator, record.log_alpha)
-        value = float(path[-1])
-        gains, values = next_gains[kept_rows].tolist(), path[kept_rows, None].tolist()
+    accepted = int(np.count_nonzero(record.accepted))
+    changes: dict[str, Any] = {
+        "proposals": operator.proposals + rows,
+        "accepted": operator.accepted + accepted,
+    }
+    points = _untuned_points(operator, record)
+    if stage in (Stage.TUNING, Stage.OFF) and left != 0:
+        changes["tuning_proposals"] = operator.tuning_proposals + rows
+        changes["tuning_accepted"] = operator.tuning_accepted + accepted
+        if stage is Stage.TUNING and is_tunable(operator):
+            path, next_gains, changes["memory"] = _tune(operator, record.log_alpha)
+            changes["value"] = path.item(-1)
+            points = [
+                Point(point.at, next_gains.item(row), [path.item(row)], point.accepted)
+                for point in points
+                for row in [point.at - operator.proposals - 1]
+            ]
+    return tuning.settle_if_ended(operator.replace(**changes)), points
 
-    accepted_so_far = (operator.accepted + accepted[kept_rows]).tolist()
-    points = list(map(Point, kept.tolist(), gains, values, accepted_so_far))
-    after = operator.replace(
-        value=value,
-        memory=memory,
-        proposals=operator.proposals + rows,
-        accepted=operator.accepted + int(accepted[-1]),
-        tuning_proposals=operator.tuning_proposals + (rows if counts else 0),
-        tuning_accepted=operator.tuning_accepted + (int(accepted[-1]) if counts else 0),
-    )
-    return tuning.settle_if_ended(after), points
+
+def _untuned_points(operator: OperatorState, record: Record) -> list[Point]:
+    """The moments that history keeps, as they would be if the value stayed."""
+    before = operator.proposals
+    if not (kept := marks(before, before + len(record.accepted))):
+        return []
+    value, accepted = [] if operator.value is None else [operator.value], record.accepted.cumsum()
+    return [
+        Point(at, None, value, operator.accepted + accepted.item(at - before - 1)) for at in kept
+    ]

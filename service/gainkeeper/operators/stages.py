@@ -31,13 +31,22 @@ class Circumstances(NamedTuple):
 
 def stage_of(state: Snapshot) -> tuple[Stage, int | None]:
     """The run's stage, and the steps left in it if it has an end."""
-    schedule = state.schedule
-    to_end = None if schedule.tune_until is None else schedule.tune_until - state.steps
-    if to_end is not None and to_end <= 0:
+    if (to_end := tuning_left(state)) == 0:
         return Stage.ENDED, None
-    if (to_start := schedule.auto_optimize_delay - state.delay_count) > 0:
+    if to_start := delay_left(state):
         return Stage.DELAY, min(to_start, to_end or to_start)
-    return (Stage.TUNING, to_end) if schedule.auto_optimize else (Stage.OFF, None)
+    return (Stage.TUNING, to_end) if state.schedule.auto_optimize else (Stage.OFF, None)
+
+
+def delay_left(state: Snapshot) -> int:
+    """In proposals of tunable operators."""
+    return max(0, state.schedule.auto_optimize_delay - state.delay_count)
+
+
+def tuning_left(state: Snapshot) -> int | None:
+    """The steps until the run's tuning ends; None if it has no end."""
+    end = state.schedule.tune_until
+    return None if end is None else max(0, end - state.steps)
 
 
 def is_tunable(operator: OperatorState) -> bool:

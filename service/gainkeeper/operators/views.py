@@ -1,5 +1,7 @@
 """An operator as the service shows it."""
 
+from typing import Any
+
 from gainkeeper.operators import tuning
 from gainkeeper.operators.dual_averaging import averaged_value
 from gainkeeper.operators.leases import lease
@@ -8,22 +10,12 @@ from gainkeeper.schemas.operators import OperatorProgress, OperatorState, Operat
 
 
 def progress(operator: OperatorState, run: Circumstances) -> OperatorProgress:
-    next_gain = tuning.next_gain(operator, run)
-    return OperatorProgress(
-        value=operator.value,
-        averaged_value=averaged_value(operator),
-        tuning=next_gain is not None and run.stage is Stage.TUNING,
-        report_after=lease(operator, run, next_gain),
-        proposals=operator.proposals,
-        accepted=operator.accepted,
-        tuning_proposals=operator.tuning_proposals,
-        next_gain=next_gain,
-    )
+    return OperatorProgress(**_progress(operator, run))
 
 
 def view(operator: OperatorState, run: Circumstances) -> OperatorView:
     return OperatorView(
-        **vars(progress(operator, run)),
+        **_progress(operator, run),
         type=operator.type,
         gain=operator.gain,
         gain_exponent=operator.gain_exponent,
@@ -35,3 +27,17 @@ def view(operator: OperatorState, run: Circumstances) -> OperatorView:
         weight=operator.weight,
         probability=run.probability(operator),
     )
+
+
+def _progress(operator: OperatorState, run: Circumstances) -> dict[str, Any]:
+    next_gain = tuning.next_gain(operator, run)
+    return {
+        "value": operator.value,
+        "averaged_value": averaged_value(operator),
+        "tuning": next_gain is not None and run.stage is Stage.TUNING,
+        "report_after": lease(operator, run, next_gain),
+        "proposals": operator.proposals,
+        "accepted": operator.accepted,
+        "tuning_proposals": operator.tuning_proposals,
+        "next_gain": next_gain,
+    }

@@ -29,9 +29,7 @@ def start(config: RegressionConfig, path: str, findings: list[Finding]) -> Regre
     root_size = config.dimension if config.method == "rls" else 0
     return RegressionState(
         **{name: getattr(config, name) for name in RegressionSettings.model_fields},
-        defaulted=[
-            name for name in RegressionState.SETTINGS if name not in config.model_fields_set
-        ],
+        defaulted=RegressionState.unset_in(config),
         coefficients=config.start or zeros,
         sensitivity=zeros,
         multiplier=_allowed_multiplier(config, 1.0),

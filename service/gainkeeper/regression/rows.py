@@ -32,7 +32,7 @@ def _unpack(x: PackedRows, rows: int, dimension: int, path: str) -> Floats:
     if x.columns != dimension:
         message = f"These rows have {x.columns} regressors. Give every row {dimension}."
         raise invalid("wrong_shape", f"{path}.columns", message)
-    numbers = unpack(x.float64, rows * dimension, path).reshape(rows, dimension)
+    numbers = unpack(x.float64, "float64", rows * dimension, path).reshape(rows, dimension)
     if not (finite := np.isfinite(numbers)).all():
         row, column = np.argwhere(~finite)[0]
         message = f"Send a finite number (got {numbers[row, column]})."

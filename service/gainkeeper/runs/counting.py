@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gainkeeper.operators.stages import tuning_left
 from gainkeeper.operators.tuning import settle_all_if_ended
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import invalid
@@ -22,5 +23,4 @@ def count_request(state: Snapshot, steps: int, tuning_calls: int, **sections: An
         delay_count=max(state.delay_count, min(state.delay_count + tuning_calls, ceiling)),
         **sections,
     )
-    was_running = schedule.tune_until is not None and state.steps < schedule.tune_until
-    return settle_all_if_ended(counted) if was_running else counted
+    return settle_all_if_ended(counted) if tuning_left(state) else counted

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gainkeeper.operators import scales, tuning
-from gainkeeper.operators.stages import is_tunable, stage_of
+from gainkeeper.operators.stages import Circumstances, is_tunable
 from gainkeeper.runs import chains, views
 from gainkeeper.runs.counting import count_request
 from gainkeeper.runs.estimators import ESTIMATORS, require_storable
@@ -38,8 +38,9 @@ def apply_report(name: str, report: Report, digest: bytes, run: Run | None) -> O
         return Outcome(run, run.chains[chain].answer)
 
     points: Points = {}
-    before = run.state
-    operators = _tune(run, report, {} if chain is None else run.chains[chain].handed, points)
+    before, then = run.state, run.circumstances()
+    handed = {} if chain is None else run.chains[chain].handed
+    operators = _tune(before, then, report, handed, points)
     state = count_request(
         before,
         steps=sum(batch.proposals for batch in report.operators.values()),
@@ -53,19 +54,22 @@ def apply_report(name: str, report: Report, digest: bytes, run: Run | None) -> O
         require_storable(state)  # A first observation has set a statistic's size.
 
     run = chains.advance(run.changed(state=state), chain)
-    new_stage = stage_of(state)[0] is not stage_of(before)[0]
-    answer = views.report_answer(run, report, operators if new_stage else report.operators, chain)
+    answer = views.report_answer(run, report, chain, then.stage)
     return Outcome(*chains.remember(run, chain, digest, answer), points)
 
 
 def _tune(
-    run: Run, report: Report, handed: Mapping[str, float], points: Points
+    state: Snapshot,
+    circumstances: Circumstances,
+    report: Report,
+    handed: Mapping[str, float],
+    points: Points,
 ) -> dict[str, OperatorState]:
     if not report.operators:
-        return run.state.operators
-    operators, circumstances = dict(run.state.operators), run.circumstances()
+        return state.operators
+    operators = dict(state.operators)
     for key, batch in report.operators.items():
-        before: OperatorState = require_part(run.state, "operators", key)
+        before: OperatorState = require_part(state, "operators", key)
         if batch.value is not None and not scales.lies_on(before.scale, batch.value):
             message = (
                 f"No value on the {before.scale} scale is {batch.value:g}. "

@@ -6,6 +6,7 @@ from typing import Any
 from gainkeeper.operators import tuning, views
 from gainkeeper.operators.horizon import horizon_of
 from gainkeeper.operators.reach import reach_within
+from gainkeeper.operators.stages import Stage
 from gainkeeper.runs.estimators import ESTIMATORS
 from gainkeeper.runs.run import PartKey, Run, parts
 from gainkeeper.schemas.findings import Finding
@@ -50,11 +51,10 @@ def view_at_load(run: Run, config: RunConfig, notes: Sequence[Finding] = ()) -> 
     return answer
 
 
-def report_answer(
-    run: Run, report: Report, operator_ids: Iterable[str], chain: str | None
-) -> ReportAnswer:
+def report_answer(run: Run, report: Report, chain: str | None, stage_before: Stage) -> ReportAnswer:
     state, circumstances = run.state, run.circumstances()
-    operators = {key: views.progress(state.operators[key], circumstances) for key in operator_ids}
+    touched = report.operators if circumstances.stage is stage_before else state.operators
+    operators = {key: views.progress(state.operators[key], circumstances) for key in touched}
     estimates: dict[str, Any] = {
         section: {
             key: estimator.progress(getattr(state, section)[key])

@@ -28,9 +28,7 @@ def start(config: CovarianceConfig, path: str, findings: list[Finding]) -> Covar
         dimension=config.dimension,
         form=config.form,
         gain=config.gain,
-        defaulted=[
-            name for name in CovarianceState.SETTINGS if name not in config.model_fields_set
-        ],
+        defaulted=CovarianceState.unset_in(config),
         start=guess,
         mean=[0.0] * config.dimension,
         covariance=guess,

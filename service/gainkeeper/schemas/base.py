@@ -3,12 +3,21 @@
 import unicodedata
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+)
 from pydantic_core import PydanticCustomError
 
 from gainkeeper.schemas import limits
 
 T = TypeVar("T")
+P = TypeVar("P")
 
 
 class Model(BaseModel):
@@ -74,3 +83,7 @@ Name = Annotated[Id, AfterValidator(_fits_in_url)]
 
 Vector = Annotated[list[float], Field(fail_fast=True)]
 Rows = Annotated[list[T], Field(fail_fast=True, min_length=1, max_length=limits.ROWS)]
+ListedOrPacked = Annotated[
+    Annotated[T, Tag("<list>")] | Annotated[P, Tag("<packed>")],
+    Discriminator(lambda given: "<packed>" if isinstance(given, dict | Model) else "<list>"),
+]

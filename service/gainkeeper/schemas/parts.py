@@ -13,3 +13,7 @@ class PartState(Model):
 
     defaulted: Annotated[list[Id], Field(max_length=20)] = []
     """The settings that came from a built-in default. They outlive a change of that default."""
+
+    @classmethod
+    def unset_in(cls, config: Model) -> list[str]:
+        return [name for name in cls.SETTINGS if name not in config.model_fields_set]

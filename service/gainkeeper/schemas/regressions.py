@@ -2,9 +2,20 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Field
 
-from gainkeeper.schemas.base import Answer, Count, Dimension, Id, Model, Rows, Target, Vector, Whole
+from gainkeeper.schemas.base import (
+    Answer,
+    Count,
+    Dimension,
+    Id,
+    ListedOrPacked,
+    Model,
+    Rows,
+    Target,
+    Vector,
+    Whole,
+)
 from gainkeeper.schemas.gains import Factor, Gain, PowerGain
 from gainkeeper.schemas.parts import PartState
 
@@ -87,16 +98,10 @@ class PackedRows(Model):
     """Little-endian doubles, row after row, in base64."""
 
 
-Regressors = Annotated[
-    Annotated[Rows[Vector], Tag("<list>")] | Annotated[PackedRows, Tag("<packed>")],
-    Discriminator(lambda x: "<packed>" if isinstance(x, dict | PackedRows) else "<list>"),
-]
-
-
 class RegressionReport(Model):
     """Rows to learn from, in order."""
 
-    x: Regressors
+    x: ListedOrPacked[Rows[Vector], PackedRows]
     """One list of regressors per row, or the same numbers packed. A row of zeros is skipped."""
     y: Rows[float]
     """One response per row."""

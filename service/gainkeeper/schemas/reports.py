@@ -3,10 +3,11 @@
 from math import inf
 from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Field, GetPydanticSchema, Tag, WithJsonSchema, model_validator
+from pydantic import Field, GetPydanticSchema, WithJsonSchema, model_validator
 from pydantic_core import core_schema
 
-from gainkeeper.schemas.base import Id, Model, PositiveCount, Rows
+from gainkeeper.schemas import limits
+from gainkeeper.schemas.base import Id, ListedOrPacked, Model, PositiveCount, Rows
 from gainkeeper.schemas.covariances import CovarianceReport
 from gainkeeper.schemas.operators import OperatorReport
 from gainkeeper.schemas.regressions import RegressionReport
@@ -61,36 +62,44 @@ class Report(Sequenced):
     """By id."""
 
 
+class PackedOperators(Model):
+    """Each proposal's operator as a place in a list of ids."""
+
+    ids: Annotated[list[str], Field(fail_fast=True, max_length=limits.OPERATORS)]
+    """The operators that occur, each once."""
+    uint16: str
+    """Places in `ids`, from 0, as little-endian integers of two bytes in base64."""
+
+    @model_validator(mode="after")
+    def _lists_each_id_once(self) -> Self:
+        if len(set(self.ids)) < len(self.ids):
+            raise ValueError("List each id once in `ids`")
+        return self
+
+
+class PackedFlags(Model):
+    """Booleans as bytes."""
+
+    uint8: str
+    """One byte each, 0 or 1, in base64."""
+
+
 class PackedNumbers(Model):
-    """Numbers as bytes, which are several times as quick to write and read as decimals."""
+    """Numbers as bytes."""
 
     float64: str
     """Little-endian doubles in base64."""
 
 
-LogAlphas = Annotated[
-    Annotated[Rows[LogAlpha], Tag("<list>")] | Annotated[PackedNumbers, Tag("<packed>")],
-    Discriminator(lambda x: "<packed>" if isinstance(x, dict | PackedNumbers) else "<list>"),
-]
-
-
 class Replay(Sequenced):
-    """Proposals in the order they were made, applied one at a time as BEAST does."""
+    """Proposals in the order they were made, applied one at a time as BEAST does.
 
-    operator: Rows[str]
+    Each column is a list, or is packed, which is several times as quick to write and read.
+    """
+
+    operator: ListedOrPacked[Rows[str], PackedOperators]
     """The id of each proposal's operator."""
-    accepted: Rows[bool]
+    accepted: ListedOrPacked[Rows[bool], PackedFlags]
     """Whether each was accepted."""
-    log_alpha: LogAlphas
-    """Each log acceptance ratio, listed or packed. Null counts the proposal but does not tune."""
-
-    @model_validator(mode="after")
-    def _columns_are_equally_long(self) -> Self:
-        columns = self.operator, self.accepted, self.log_alpha
-        lengths = [len(column) for column in columns if isinstance(column, list)]
-        if len(set(lengths)) > 1:
-            raise ValueError(
-                f"`operator`, `accepted` and `log_alpha` have lengths {lengths}. "
-                "Give each one entry per proposal"
-            )
-        return self
+    log_alpha: ListedOrPacked[Rows[LogAlpha], PackedNumbers]
+    """Each log acceptance ratio. Null counts the proposal but does not tune."""

@@ -75,7 +75,7 @@ class RunConfig(Model):
     covariances: list[CovarianceConfig] = Field([], max_length=limits.ESTIMATES)
     """Proposal covariances to adapt."""
     planned_steps: PositiveCount | None = None
-    """How long the run will be. Validation uses it to say how far each operator can travel."""
+    """The proposals of all operators in the whole run. From it follows how far each can travel."""
 
 
 class Snapshot(Model):
