@@ -6,7 +6,6 @@ the parsing. `openapi.documented` puts the models back into the OpenAPI document
 
 from fastapi import Request, Response
 
-from gainkeeper.api.structure import require_modest_structure
 from gainkeeper.keeper import Keeper
 from gainkeeper.runs.run import Outcome
 from gainkeeper.schemas import limits
@@ -28,9 +27,7 @@ async def json_body(request: Request) -> bytes:
     async for chunk in request.stream():
         chunks.append(chunk)
         _require_within_limit(length := length + len(chunk))
-    whole = b"".join(chunks)
-    require_modest_structure(whole)
-    return whole
+    return b"".join(chunks)
 
 
 def _require_within_limit(length: int) -> None:

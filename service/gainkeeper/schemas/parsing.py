@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import Finding, RefusalError, error, quote, suggest
+from gainkeeper.schemas.structure import require_modest_structure
 
 M = TypeVar("M", bound=BaseModel)
 Location = Sequence[str | int]
@@ -27,8 +28,9 @@ _PLAINER = {
 def decode(body: bytes) -> Any:
     """Read JSON in any encoding that the standard library recognises."""
     try:
-        text = body.decode(json.detect_encoding(body))
-        return jiter.from_json(text.encode(), catch_duplicate_keys=True)
+        text = body.decode(json.detect_encoding(body)).encode()
+        require_modest_structure(text)
+        return jiter.from_json(text, catch_duplicate_keys=True)
     except UnicodeDecodeError as cause:
         reason = f"byte {cause.start} is not valid {cause.encoding.upper()}. Save it as UTF-8"
     except ValueError as cause:

@@ -3,8 +3,6 @@
 Decoding 16 MiB of brackets takes a gigabyte, and a million unknown fields make a million errors.
 """
 
-import numpy as np
-
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import RefusalError, error
 
@@ -24,12 +22,16 @@ def require_modest_structure(body: bytes) -> None:
 
 
 def _count(text: bytes, marks: bytes) -> int:
+    import numpy as np  # Commands that read a small file are spared it.
+
     codes = np.frombuffer(text, np.uint8)
     return sum(int(np.count_nonzero(codes == mark)) for mark in marks)
 
 
 def _syntax(body: bytes) -> bytes:
     """The marks that stand outside strings, and so after an even number of quotes."""
+    import numpy as np
+
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     codes = np.frombuffer(unescaped.translate(None, _OTHER_BYTES), np.uint8)
     return codes[~np.logical_xor.accumulate(codes == ord('"'))].tobytes()
