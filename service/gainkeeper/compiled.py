@@ -28,8 +28,10 @@ def compiled(*helpers: Callable[..., Any]) -> Callable[[Callable[P, R]], Callabl
     def decorate(loop: Callable[P, R]) -> Callable[P, R]:
         @cache
         def machine_code() -> Callable[P, R]:
-            import numba
+            import numba.np.linalg
 
+            # Only to see that SciPy's BLAS is there, Numba would load 16 MB that no loop uses.
+            vars(numba.np.linalg)["ensure_blas"] = lambda: None
             for helper in helpers:
                 _make_callable_from_loops(helper)
             # Numba's cache watches the loop's own file only, and would outlive an edited helper.

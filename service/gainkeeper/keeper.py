@@ -20,6 +20,7 @@ from gainkeeper.runs.history import history
 from gainkeeper.runs.run import Change, Outcome, Run, require_part, require_run
 from gainkeeper.runs.starts import Pilot
 from gainkeeper.schemas.base import Answer, Model
+from gainkeeper.schemas.parsing import parse
 from gainkeeper.schemas.runs import Mode, OnChange, RunPage, Section
 from gainkeeper.store.store import Store
 from gainkeeper.workers import Workers
@@ -43,14 +44,22 @@ class Keeper:
         self._has_replay_loops = False
 
     async def compute(
-        self, function: Callable[[M], Answer], model: type[M], body: bytes, *, long: bool = False
+        self,
+        function: Callable[[M], Answer],
+        model: type[M],
+        body: bytes,
+        is_quick: Callable[[M], bool] = lambda _request: True,
     ) -> bytes:
-        """Answer a stateless request. `long` is for work that a short body can also ask for."""
-        if long:
-            return await self.workers.run_long(answer_body, function, model, body)
-        if len(body) > _QUICK_BYTES:
-            return await self.workers.run(answer_body, function, model, body)
-        return answer_body(function, model, body)
+        """Answer a stateless request: here if its body is short and it `is_quick`."""
+        if len(body) <= _QUICK_BYTES and is_quick(request := parse(model, body)):
+            return function(request).encode()
+        return await self.workers.run(answer_body, function, model, body)
+
+    async def compute_long(
+        self, function: Callable[[M], Answer], model: type[M], body: bytes
+    ) -> bytes:
+        """The same for work that can take many seconds."""
+        return await self.workers.run_long(answer_body, function, model, body)
 
     async def validate(self, body: bytes) -> bytes:
         if _is_quick_config(body):

@@ -1,9 +1,14 @@
-"""What the keeper sends to a worker, and how a result comes back.
+"""A worker's side: how it starts, what the keeper sends it, and how a result comes back.
 
 A worker imports this module, and so neither the store nor the web framework.
 """
 
+import gc
+import multiprocessing
+import os
+import signal
 from collections.abc import Callable
+from threading import Thread
 from typing import Any, TypeVar
 
 from gainkeeper.runs.history import Past, StoredPast
@@ -15,9 +20,24 @@ from gainkeeper.schemas.runs import SECTIONS
 
 M = TypeVar("M", bound=Model)
 
+_NICENESS = 5
+
 
 class StaleError(Exception):
     """The run changed while a worker computed on it."""
+
+
+def set_up_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to handle.
+    os.nice(_NICENESS)
+    gc.set_threshold(200_000)  # A large body is a great many lists, none of them garbage.
+    Thread(target=_end_with_the_service, daemon=True).start()
+
+
+def _end_with_the_service() -> None:
+    if service := multiprocessing.parent_process():
+        service.join()
+        os._exit(0)
 
 
 def answer_body(function: Callable[[M], Answer], model: type[M], body: bytes) -> bytes:

@@ -1,24 +1,20 @@
 """Processes for long computations, so that reports never wait for the interpreter's lock."""
 
 import asyncio
-import gc
 import multiprocessing
 import os
-import signal
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from threading import Thread
 from typing import ParamSpec, TypeVar
 
 from gainkeeper import metrics
+from gainkeeper.offloading import set_up_worker
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import RefusalError, error
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-_NICENESS = 5
 
 
 class Workers:
@@ -62,7 +58,9 @@ class Workers:
         self._pool.shutdown(cancel_futures=True)
 
     def _new_pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(self._processes, multiprocessing.get_context("spawn"), _prepare)
+        return ProcessPoolExecutor(
+            self._processes, multiprocessing.get_context("spawn"), set_up_worker
+        )
 
 
 class _Places:
@@ -89,16 +87,3 @@ async def _result(job: Future[R]) -> R:
     except (BrokenProcessPool, MemoryError):
         message = "A worker process ended, perhaps for lack of memory. Send the request again."
         raise RefusalError(503, error("worker_lost", "", message)) from None
-
-
-def _prepare() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to handle.
-    os.nice(_NICENESS)
-    gc.set_threshold(200_000)  # A large body is a great many lists, none of them garbage.
-    Thread(target=_end_with_the_service, daemon=True).start()
-
-
-def _end_with_the_service() -> None:
-    if service := multiprocessing.parent_process():
-        service.join()
-        os._exit(0)

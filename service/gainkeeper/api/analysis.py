@@ -23,6 +23,6 @@ _EXAMPLES = {
 @router.post("/gains/analysis", **documented(GainAnalysisRequest, GainAnalysis, examples=_EXAMPLES))
 async def gain_analysis(request: Request) -> Response:
     """Learn whether a schedule can settle, how far it can travel, and what noise it leaves."""
-    body = await json_body(request)
-    long = len(body) > _FEW_PHASES_BYTES
-    return answer(await keeper_of(request).compute(analyse, GainAnalysisRequest, body, long=long))
+    body, keeper = await json_body(request), keeper_of(request)
+    compute = keeper.compute_long if len(body) > _FEW_PHASES_BYTES else keeper.compute
+    return answer(await compute(analyse, GainAnalysisRequest, body))

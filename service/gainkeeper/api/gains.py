@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from gainkeeper.api import examples
 from gainkeeper.api.exchange import answer, json_body, keeper_of
 from gainkeeper.api.openapi import documented
-from gainkeeper.gains.values import values
+from gainkeeper.gains.values import are_few, values
 from gainkeeper.saem.averaging import updates
 from gainkeeper.schemas.gains import GainUpdates, GainUpdatesRequest, GainValues, GainValuesRequest
 from gainkeeper.schemas.runs import RunConfig, RunView
@@ -17,7 +17,7 @@ router = APIRouter(prefix="/v1", tags=["Gains"])
 async def gain_values(request: Request) -> Response:
     """Evaluate a schedule at the steps that you name."""
     body = await json_body(request)
-    return answer(await keeper_of(request).compute(values, GainValuesRequest, body))
+    return answer(await keeper_of(request).compute(values, GainValuesRequest, body, are_few))
 
 
 @router.post(

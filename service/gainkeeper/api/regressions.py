@@ -25,4 +25,4 @@ _EXAMPLES = {
 async def model_order(request: Request) -> Response:
     """Fit nested linear models, and see which order BIC, AIC and the cost rule pick."""
     body = await json_body(request)
-    return answer(await keeper_of(request).compute(compare_orders, OrderRequest, body, long=True))
+    return answer(await keeper_of(request).compute_long(compare_orders, OrderRequest, body))

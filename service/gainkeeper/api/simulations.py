@@ -26,4 +26,4 @@ _EXAMPLES = {
 async def simulations(request: Request) -> Response:
     """Tune a small sampler under several gains, by the rules and leases of a live run."""
     body = await json_body(request)
-    return answer(await keeper_of(request).compute(simulate, SimulationRequest, body, long=True))
+    return answer(await keeper_of(request).compute_long(simulate, SimulationRequest, body))

@@ -1,32 +1,17 @@
-"""Multipart forms, in flat memory.
+"""Copies a multipart form to a scratch file. A worker takes it apart, so no report waits for it."""
 
-The server only copies the body to a scratch file. A worker takes it apart, so that no upload holds
-up a report.
-"""
-
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
-from io import BytesIO
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
-from shutil import copyfileobj
 from tempfile import NamedTemporaryFile
-from threading import Event
-from typing import BinaryIO, NamedTuple
 
 from fastapi import Request
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import Field, File, FormParser, parse_options_header
+from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 
-from gainkeeper.schemas.beast import SIDE_FILE_BYTES, UPLOAD_BYTES
-from gainkeeper.schemas.findings import RefusalError, error, invalid, quote, suggest
-
-MEDIA_TYPE = "multipart/form-data"
-
-
-class Upload(NamedTuple):
-    path: Path
-    boundary: bytes
+from gainkeeper.multipart import MEDIA_TYPE, Upload, no_room
+from gainkeeper.schemas.beast import UPLOAD_BYTES
+from gainkeeper.schemas.findings import RefusalError, error
 
 
 @asynccontextmanager
@@ -43,7 +28,7 @@ async def received(request: Request) -> AsyncIterator[Upload]:
                 await run_in_threadpool(file.write, chunk)
             file.flush()
         except OSError as cause:
-            raise _no_room(cause) from None
+            raise no_room(cause) from None
         yield Upload(Path(file.name), options[b"boundary"])
 
 
@@ -51,61 +36,3 @@ def _check_size(size: int) -> None:
     if size > UPLOAD_BYTES:
         message = f"An upload holds at most {UPLOAD_BYTES // 2**20} MiB. Leave out the sequences."
         raise RefusalError(413, error("limit_exceeded", "", message))
-
-
-@contextmanager
-def opened(upload: Upload, required: str, *optional: str) -> Iterator[dict[str, BinaryIO]]:
-    """Each field of the form as a file."""
-    known = (required, *optional)
-    parts: dict[str, Field | File] = {}
-    with ExitStack() as closing:
-
-        def keep(part: Field | File) -> None:
-            closing.callback(part.close)
-            name = (part.field_name or b"").decode(errors="replace")
-            if name not in known:
-                message = f"Unknown field {quote(name)}. {suggest(name, known)}"
-                raise invalid("unknown_field", name[:80], message)
-            if parts.setdefault(name, part) is not part:
-                raise invalid("invalid_value", name, "This field is sent twice. Send it once.")
-
-        _take_apart(upload, keep)
-        fields = {name: content for name, part in parts.items() if (content := _content(part))}
-        if required not in fields:
-            message = f"This field is required. Add it, as `curl -F {required}=@file` does."
-            raise invalid("missing_field", required, message)
-        yield fields
-
-
-def _take_apart(upload: Upload, keep: Callable[[Field | File], None]) -> None:
-    ended = Event()
-    try:
-        config = {"MAX_FIELD_SIZE": SIDE_FILE_BYTES}  # Only files go to disk.
-        parser = FormParser(MEDIA_TYPE, keep, keep, ended.set, upload.boundary, config=config)
-        with upload.path.open("rb") as body:
-            copyfileobj(body, parser)
-    except OSError as cause:
-        raise _no_room(cause) from None
-    except FormParserError as cause:
-        raise _malformed(str(cause)[:200].rstrip(".")) from None
-    if not ended.is_set():
-        raise _malformed("it ends before its closing boundary")
-
-
-def _content(part: Field | File) -> BinaryIO | None:
-    """None for an input that nobody filled in, which browsers send too."""
-    if isinstance(part, Field):
-        return BytesIO(part.value) if part.value else None
-    return part.file_object if part.file_name or part.size else None
-
-
-def _no_room(cause: OSError) -> RefusalError:
-    message = f"The service cannot hold the upload: {cause.strerror or cause}. Free its TMPDIR."
-    return RefusalError(503, error("no_scratch_space", "", message))
-
-
-def _malformed(reason: str) -> RefusalError:
-    message = (
-        f"This multipart form cannot be read: {reason}. Send files as `curl -F name=@file` does."
-    )
-    return RefusalError(400, error("invalid_form", "", message))

@@ -6,6 +6,13 @@ from gainkeeper.gains.checks import check_settles, require_steps
 from gainkeeper.gains.sequence import gains_at
 from gainkeeper.schemas.gains import GainValues, GainValuesRequest, StepRange
 
+_FEW = 10_000
+
+
+def are_few(request: GainValuesRequest) -> bool:
+    """A range asks for a long answer in a few bytes."""
+    return not isinstance(request.steps, StepRange) or request.steps.count <= _FEW
+
 
 def values(request: GainValuesRequest) -> GainValues:
     if isinstance(request.steps, StepRange):

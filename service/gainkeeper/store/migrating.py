@@ -5,11 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, func, inspect, select
+from sqlalchemy import Connection, column, func, inspect, select, table
 from sqlalchemy.exc import DBAPIError
 
 from gainkeeper.errors import SetupError
@@ -21,45 +17,48 @@ from gainkeeper.store.database import Database
 logger = logging.getLogger(__name__)
 
 _PACKAGE = Path(__file__).parents[1]
+# Inside the package in a wheel, and at the top of a checkout.
+_MIGRATIONS = next(
+    p / "migrations" for p in (_PACKAGE, _PACKAGE.parents[1]) if (p / "migrations").is_dir()
+)
+_REVISIONS = sorted(path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
+_VERSION_TABLE = table("alembic_version", column("version_num"))
 _MIGRATION_LOCK = int.from_bytes(b"gainkeep")
 
 
-def _config() -> Config:
-    """The migrations are inside the package in a wheel, and at the top of a checkout."""
-    shipped = _PACKAGE / "migrations"
-    folder = shipped if shipped.is_dir() else _PACKAGE.parents[1] / "migrations"
-    config = Config()
-    config.set_main_option("script_location", str(folder).replace("%", "%%"))
-    return config
-
-
-def migrate(database: Database, revision: str = "head") -> None:
+def migrate(database: Database, revision: str = _REVISIONS[-1]) -> None:
     """Services that start together take turns, and all but the first find nothing to do."""
-    config, address = _config(), Address(database.engine.url)
+    address = Address(database.engine.url)
     with explaining_failures(address), database.writing() as connection:
         if not database.is_sqlite:
             _require_utf8(connection, address)
             connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        before = schema_revision(connection, address)
-        config.attributes["connection"] = connection
-        command.upgrade(config, revision)
-        after = schema_revision(connection, address)
-    if after != before:
-        logger.info("Migrated the database", extra={"from": before, "to": after})
+        if (before := schema_revision(connection, address)) == revision:
+            return
+        _upgrade(connection, revision)
+    logger.info("Migrated the database", extra={"from": before, "to": revision})
+
+
+def _upgrade(connection: Connection, revision: str) -> None:
+    from alembic import command, config  # Most starts are spared its 0.2 s and 11 MB.
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    command.upgrade(settings, revision)
 
 
 def schema_revision(connection: Connection, address: Address) -> str | None:
     """None for an empty database. One that this release does not understand is refused."""
-    revision = MigrationContext.configure(connection).get_current_revision()
-    known = [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
-    if revision in known:
-        return revision
     present = set(inspect(connection).get_table_names())
+    is_versioned = _VERSION_TABLE.name in present
+    revision: str | None = connection.scalar(select(_VERSION_TABLE)) if is_versioned else None
+    if revision in _REVISIONS:
+        return revision
     if revision is not None and {tables.runs.name, tables.operators.name} <= present:
         raise SetupError(
             f"The database {address} has schema {revision}, from a newer Gainkeeper; this one "
-            f"knows up to {known[0]}. Upgrade Gainkeeper, or restore an older backup into an "
+            f"knows up to {_REVISIONS[-1]}. Upgrade Gainkeeper, or restore an older backup into an "
             "empty database."
         )
     if revision is not None or present & tables.metadata.tables.keys():
