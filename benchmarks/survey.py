@@ -9,7 +9,7 @@ import json
 import statistics
 import subprocess
 import tempfile
-import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -144,27 +144,31 @@ def pages(fixture, browser):
     }
 
 
-def milliseconds(size, browser):
+@contextmanager
+def calls_at(size, browser):
     with (
         tempfile.TemporaryDirectory(prefix="gainkeeper-survey-") as folder,
         Service(Path(folder)) as service,
         Client(service.url, retry_for=0) as client,
     ):
-        fixture, times = Fixture(service, client, size), {}
-        for name, call in (methods(fixture) | commands(fixture) | pages(fixture, browser)).items():
-            start = time.perf_counter()
-            call()
-            first = time.perf_counter() - start
-            times[name] = 1e3 * statistics.median(latencies(call, min(1.0, 5 * first)))
-        return times
+        fixture = Fixture(service, client, size)
+        yield methods(fixture) | commands(fixture) | pages(fixture, browser)
+
+
+def milliseconds(*calls):
+    """They take turns, so that a slow spell of the machine hits all."""
+    for call in calls:
+        call()
+    rounds = [[statistics.median(latencies(call, 0.1)) for call in calls] for _ in range(3)]
+    return [1e3 * statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
 def main():
-    with chromium() as browser:
-        usual, large = milliseconds(1, browser), milliseconds(10, browser)
     print("| Call, at the usual size | Usual, ms | Ten times, ms | Growth |\n|---|---|---|---|")
-    for name, small in usual.items():
-        print(f"| {name} | {spell(small)} | {spell(large[name])} | {large[name] / small:.1f} |")
+    with chromium() as browser, calls_at(1, browser) as usual, calls_at(10, browser) as large:
+        for name in usual:
+            small, big = milliseconds(usual[name], large[name])
+            print(f"| {name} | {spell(small)} | {spell(big)} | {big / small:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def upgrade() -> None:
         *key_within_run("section", "id"),
         sa.Column("slot", sa.Integer, primary_key=True),
         *required(sa.BigInteger, "revision", "at", "accepted"),
-        *optional(sa.Double, "gain"),
+        *optional(sa.Text, "gain"),
         *required(sa.Text, "value"),
         sqlite_with_rowid=False,
     )

@@ -29,7 +29,7 @@ M = TypeVar("M", bound=Model)
 
 _QUICK_BYTES = 16_384
 _QUICK_REPLAY_BYTES = 65_536
-_QUICK_POINTS = 2_000
+_QUICK_TRACE_BYTES = 100_000
 _TRIES_OUTSIDE = 3
 
 
@@ -128,10 +128,10 @@ class Keeper:
         self, name: str, section: Section | None, key: str | None, most_points: int
     ) -> bytes:
         past = await self.store.past(name, section, key)
-        if key is not None and not past.parts:
+        if key is not None and not past.traces:
             require_part(past.run.state, section or "operators", key, "id")
         thinned = partial(history, most_points=most_points)
-        if len(past.rows) <= _QUICK_POINTS:
+        if sum(map(len, past.traces.values())) <= _QUICK_TRACE_BYTES:
             return answer_past(thinned, past)
         return await self.workers.run(answer_past, thinned, past)
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from threading import Thread
 from typing import Any, TypeVar
 
-from gainkeeper.runs.history import Past, StoredPast
+from gainkeeper.runs.history import Past
 from gainkeeper.runs.run import Change, Outcome, Run
 from gainkeeper.schemas.base import Answer, Model
 from gainkeeper.schemas.findings import RefusalError
@@ -44,8 +44,8 @@ def answer_body(function: Callable[[M], Answer], model: type[M], body: bytes) ->
     return function(parse(model, body)).encode()
 
 
-def answer_past(function: Callable[[Past], Answer], stored: StoredPast) -> bytes:
-    return function(stored.decoded()).encode()
+def answer_past(function: Callable[[Past], Answer], past: Past) -> bytes:
+    return function(past).encode()
 
 
 def attempt(change: Change, run: Run | None) -> Outcome | RefusalError:

@@ -145,6 +145,18 @@ def test_everything_survives_a_kill(restartable, stored):
     assert resumed["operators"]["z"]["next_gain"] == pytest.approx(0.030192, abs=1e-6)
 
 
+def test_a_trace_comes_back_in_order_and_with_every_bit(stored):
+    run = stored.create({"operators": [{"id": "x", "value": 0.1 + 0.2, "gain_exponent": 0.7}]})
+    shown = [stored.ok("GET", run)["operators"]["x"]]
+    for index in range(12):
+        counts = {"x": {"proposals": 1, "accepted": index % 2}}
+        shown.append(stored.report(run, operators=counts)["operators"]["x"])
+    trace = stored.ok("GET", f"{run}/history")["operators"]["x"]
+    assert trace["count"] == list(range(13))
+    assert trace["gain"] == [operator["next_gain"] for operator in shown]
+    assert trace["value"] == [[operator["value"]] for operator in shown]
+
+
 def test_an_operators_row_holds_its_counts_and_its_exponent(stored, database):
     run = stored.create({"operators": [{"id": "slide", "type": "SubtreeSlide"}]})
     shown = stored.report(run, operators={"slide": {"proposals": 7, "accepted": 2}})

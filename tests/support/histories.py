@@ -18,7 +18,7 @@ class Recording:
     """A run, and the points that the store would keep of it."""
 
     def __init__(self, config):
-        self.points = defaultdict(list)
+        self.rows = defaultdict(list)
         self._keep(opening.open_run("run", _body(config), "create", "refuse", None, None))
 
     def report(self, **parts):
@@ -28,7 +28,8 @@ class Recording:
         self._keep(replaying.apply_body("run", _body(columns), self.run))
 
     def findings(self):
-        return diagnose(Past(self.run, [], self.points)).findings
+        traces = {part: json.dumps(rows) for part, rows in self.rows.items()}
+        return diagnose(Past(self.run, [], traces)).findings
 
     def warnings(self):
         return {finding.code for finding in self.findings() if finding.severity == "warning"}
@@ -36,7 +37,7 @@ class Recording:
     def _keep(self, outcome):
         self.run = outcome.run
         for part, points in outcome.points.items():
-            self.points[part] += ((self.run.revision, point) for point in points)
+            self.rows[part] += ((*point, self.run.revision) for point in points)
 
 
 def _body(document):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from gainkeeper.operators.scales import lies_on
 from gainkeeper.regression.residuals import check_residuals
-from gainkeeper.runs.history import Past, courses
+from gainkeeper.runs.history import Past, Row, courses
 from gainkeeper.runs.operator_signs import Outlook, check_operator
 from gainkeeper.runs.statistic_signs import check_statistic
 from gainkeeper.runs.views import alerts
@@ -45,16 +45,14 @@ def _last_revision(past: Past, kind: EventKind) -> int:
     return max((event.revision for event in past.events if event.kind == kind), default=0)
 
 
-def _comparable(
-    course: Sequence[tuple[int, Point]], since: int, scale: Scale = "identity"
-) -> list[Point]:
+def _comparable(course: Sequence[Row], since: int, scale: Scale = "identity") -> list[Point]:
     """The points from a revision on that lead up to the present.
 
     A snapshot that was put back may come from another run, and then the earlier points do not.
     """
-    points = [course[-1][1]]
-    for revision, point in reversed(course[:-1]):
-        later = points[-1]
+    points = [Point(*course[-1][:-1])]
+    for *fields, revision in reversed(course[:-1]):
+        point, later = Point(*fields), points[-1]
         if (
             revision < since
             or len(point.value) != len(later.value)

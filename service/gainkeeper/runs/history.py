@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ from gainkeeper.runs.run import PartKey, Run
 from gainkeeper.runs.views import present_points
 from gainkeeper.schemas.history import Event, History, Trace
 from gainkeeper.schemas.runs import SECTIONS
-from gainkeeper.thinning import Point
 
 _POINTS_PER_ANSWER = 100_000
+
+Row = Sequence[Any]
+"""The fields of a `Point`, and then the revision that recorded it."""
 
 
 class Past(NamedTuple):
@@ -21,63 +24,42 @@ class Past(NamedTuple):
 
     run: Run
     events: list[Event]
-    points: dict[PartKey, list[tuple[int, Point]]]
-    """For the parts asked for: each point with the revision that recorded it."""
+    traces: dict[PartKey, str]
+    """For the parts asked for: rows in JSON, in any order. Text is cheap to send to a worker."""
 
 
-class StoredPast(NamedTuple):
-    """The same as plain rows, which are cheap to read and to send to a worker."""
-
-    run: Run
-    events: list[Event]
-    parts: list[PartKey]
-    rows: Sequence[Any]
-    """Section, id and revision, and then a point whose value is still JSON."""
-
-    def decoded(self) -> Past:
-        past = Past(self.run, self.events, {part: [] for part in self.parts})
-        for section, key, revision, at, gain, value, accepted in self.rows:
-            past.points[section, key].append(
-                (revision, Point(at, gain, from_json(value), accepted))
-            )
-        return past
-
-
-def courses(past: Past) -> dict[PartKey, list[tuple[int, Point]]]:
-    """Each part's stored points, and then its present."""
+def courses(past: Past) -> dict[PartKey, list[Row]]:
+    """Each part's stored rows in order, and then its present."""
     present = present_points(past.run)
-    return {
-        part: [*(entry for entry in stored if entry[1].at < now.at), (past.run.revision, now)]
-        for part, stored in past.points.items()
-        for now in present[part]
-    }
+    found: dict[PartKey, list[Row]] = {}
+    for part, trace in past.traces.items():
+        (now,) = present[part]
+        earlier = [row for row in from_json(trace) if row[0] < now.at]
+        found[part] = [*sorted(earlier, key=itemgetter(0)), (*now, past.run.revision)]
+    return found
 
 
-def history(past: Past, most_points: int | None = None) -> History:
-    """With `most_points`, traces are thinned to that many, or fewer if there are many traces."""
-    run = past.run
-    if most_points is not None:
-        most_points = min(most_points, _POINTS_PER_ANSWER // max(1, len(past.points)))
+def history(past: Past, most_points: int) -> History:
+    """Traces are thinned to `most_points`, or to fewer if there are many traces."""
+    most_points = min(most_points, _POINTS_PER_ANSWER // max(1, len(past.traces)))
     traces: dict[str, Any] = {section: {} for section in SECTIONS}
     for (section, key), course in courses(past).items():
-        if most_points is not None and len(course) > most_points:
-            course = [course[i] for i in np.linspace(0, len(course) - 1, most_points).astype(int)]
+        if len(course) > most_points:
+            kept = np.linspace(0, len(course) - 1, most_points).astype(int)
+            course = [course[index] for index in kept.tolist()]
         traces[section][key] = _trace(course, is_operator=section == "operators")
-    return History(name=run.name, revision=run.revision, events=past.events, **traces)
+    return History(name=past.run.name, revision=past.run.revision, events=past.events, **traces)
 
 
-def _trace(course: Sequence[tuple[int, Point]], *, is_operator: bool) -> Trace:
-    revisions, points = zip(*course, strict=True)
+def _trace(course: Sequence[Row], *, is_operator: bool) -> Trace:
+    counts, gains, values, accepted, revisions = map(list, zip(*course, strict=True))
     acceptance = [
-        (point.accepted - earlier.accepted) / (point.at - earlier.at)
-        if is_operator and 0 <= point.accepted - earlier.accepted <= point.at - earlier.at
-        else None
-        for earlier, point in pairwise(points)
+        (now - then) / (at - since) if is_operator and 0 <= now - then <= at - since else None
+        for (since, then), (at, now) in pairwise(zip(counts, accepted, strict=True))
     ]
-    counts, gains, values, accepted = map(list, zip(*points, strict=True))
     return Trace.model_construct(
         count=counts,
-        revision=list(revisions),
+        revision=revisions,
         gain=gains,
         value=values,
         accepted=accepted,

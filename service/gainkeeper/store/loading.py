@@ -1,7 +1,6 @@
 """From rows to runs."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
 from functools import cache
 from threading import Lock
 from typing import Any, NamedTuple
@@ -10,13 +9,10 @@ from cachetools import LRUCache
 from sqlalchemy import ClauseElement, Connection, RowMapping, Table, bindparam, select
 
 from gainkeeper.runs.estimators import estimated_numbers
-from gainkeeper.runs.history import StoredPast
-from gainkeeper.runs.run import Chain, Run, parts
-from gainkeeper.schemas.history import Event
+from gainkeeper.runs.run import Chain, Run
 from gainkeeper.schemas.operators import OperatorState, ScheduleSettings
-from gainkeeper.schemas.runs import SECTIONS, RunPage, RunSummary, Section, Snapshot
+from gainkeeper.schemas.runs import SECTIONS, Snapshot
 from gainkeeper.store import prepared, tables
-from gainkeeper.thinning import Point
 
 RUN_COUNTS = ("planned_steps", "reports", "steps", "delay_count")
 
@@ -95,53 +91,3 @@ def _read_run(connection: Connection, name: str) -> Run:
     }
     advice = [f for row in _rows(connection, tables.advice, name) for f in row["findings"]]
     return Run(name, head["revision"], Snapshot.model_validate(state), chains, advice)
-
-
-def read_page(
-    after: str | None, limit: int, contains: str | None, connection: Connection
-) -> RunPage:
-    runs = tables.runs
-    statement = select(*runs.c[tuple(RunSummary.model_fields)]).order_by("name").limit(limit + 1)
-    if after is not None:
-        statement = statement.where(runs.c.name > after)
-    if contains is not None:
-        statement = statement.where(runs.c.name.icontains(contains, autoescape=True))
-    found = [
-        RunSummary(**{**row, "updated_at": _moment(row["updated_at"])})
-        for row in connection.execute(statement).mappings()
-    ]
-    return RunPage(runs=found[:limit], next=found[limit - 1].name if len(found) > limit else None)
-
-
-def read_past(
-    connection: Connection,
-    run: Run,
-    section: Section | None,
-    key: str | None,
-    *,
-    late: bool = False,
-) -> StoredPast:
-    """With `late`, all but the last 60% of each operator's trace is read only sparsely."""
-    events = [
-        Event(**_pick(row, ("kind", "revision", "message")), time=_moment(row["time"]))
-        for row in _rows(connection, tables.events, run.name, "revision")
-    ]
-    wanted = [k for k, _ in parts(run.state) if section in (None, k[0]) and key in (None, k[1])]
-    points = tables.points
-    statement = select(*points.c[("section", "id", "revision", *Point._fields)])
-    statement = statement.filter_by(run=run.name).order_by("section", "id", points.c.slot)
-    statement = statement.where(points.c.section.in_({part[0] for part in wanted}))
-    if key is not None:
-        statement = statement.filter_by(id=key)
-    if late:
-        operators = tables.operators.c
-        its_own = (operators.run == run.name) & (operators.id == points.c.id)
-        proposals = select(operators.proposals).where(its_own).scalar_subquery()
-        is_early = (points.c.section == "operators") & (5 * points.c.at < 2 * proposals)
-        statement = statement.where(~is_early | (points.c.slot % 32 == 0))
-    with connection.execute(statement) as result:
-        return StoredPast(run, events, wanted, result.cursor.fetchall())
-
-
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)

@@ -7,12 +7,14 @@ from typing import TypeVar
 
 from sqlalchemy import URL, Connection
 
-from gainkeeper.runs.history import StoredPast
+from gainkeeper.runs.history import Past
 from gainkeeper.runs.run import Change, Outcome, Run, require_run
 from gainkeeper.schemas.runs import RunPage, Section
-from gainkeeper.store import loading
 from gainkeeper.store.database import Database
+from gainkeeper.store.listing import read_page
+from gainkeeper.store.loading import Loader
 from gainkeeper.store.migrating import migrate
+from gainkeeper.store.traces import read_past
 from gainkeeper.store.writer import Writer
 
 T = TypeVar("T")
@@ -22,7 +24,7 @@ class Store:
     def __init__(self, url: URL) -> None:
         self._database = Database(url)
         migrate(self._database)
-        self._loader = loading.Loader()
+        self._loader = Loader()
         self._writer = Writer(self._database, self._loader)
 
     def close(self) -> None:
@@ -48,15 +50,15 @@ class Store:
         key: str | None = None,
         *,
         late: bool = False,
-    ) -> StoredPast:
-        def query(connection: Connection) -> StoredPast:
+    ) -> Past:
+        def query(connection: Connection) -> Past:
             run = require_run(self._load(connection, name), name)
-            return loading.read_past(connection, run, section, key, late=late)
+            return read_past(connection, run, section, key, late=late)
 
         return await self._query(query)
 
     async def page(self, after: str | None, limit: int, contains: str | None) -> RunPage:
-        return await self._query(partial(loading.read_page, after, limit, contains))
+        return await self._query(partial(read_page, after, limit, contains))
 
     def _load(self, connection: Connection, name: str) -> Run | None:
         return self._loader.load(connection, [name], lock=False).get(name)

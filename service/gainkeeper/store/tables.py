@@ -135,7 +135,7 @@ points = Table(
     Column("slot", Integer, primary_key=True),
     _required("revision", BigInteger),
     _required("at", BigInteger),
-    Column("gain", Double),
+    Column("gain", Document()),  # Traces are read as text, and SQLite would round a double.
     _required("value", Document()),
     _required("accepted", BigInteger),
     sqlite_with_rowid=False,
