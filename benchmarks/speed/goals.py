@@ -17,6 +17,7 @@ from benchmarks.speed import inputs, peers
 from benchmarks.speed.crowd import crowd
 from benchmarks.speed.measuring import ROUNDS, Row, latencies, p99_ms, rates
 from gainkeeper import Client
+from tests.support.api import Api
 from tests.support.postgres import Postgres
 from tests.support.service import Service
 
@@ -111,21 +112,26 @@ def replays(folder):
     with (
         Service(folder) as service,
         Client(service.url) as client,
+        Api(service.url) as api,
         peers.optuna_trial(folder) as trial,
     ):
         client.put_run("replays", inputs.config(5))
         writer, sequence = client.open_chain("replays").writer, itertools.count(1)
         small, large = inputs.record(1000, 5), inputs.record(100_000, 5)
         batches = itertools.cycle([inputs.log_alphas(1000 + n)[:1000].tolist() for n in range(2)])
-        per_second = rates(
+        path, listed = "/v1/runs/replays/replays", json.dumps(large).encode()
+        small_rate, large_rate, listed_rate, theirs = rates(
             lambda: client.replay("replays", **small, writer=writer, sequence=next(sequence)),
             lambda: client.replay("replays", **large, writer=writer, sequence=next(sequence)),
+            lambda: api.ok("POST", path, listed),
             lambda: trial.set_user_attr("batch", next(batches)),
         )
-    theirs = 1000 * per_second[2]
-    for rows, ours, goal in zip((1000, 100_000), per_second, (2, 10), strict=False):
-        work = f"Proposals in replays of {rows:,}"
-        yield Row(work, rows * ours, "/s", "Optuna's batch", theirs, at_least=goal)
+    for work, rate, goal in (
+        ("Proposals in replays of 1,000", 1000 * small_rate, 2),
+        ("Proposals in replays of 100,000", 100_000 * large_rate, 10),
+        ("… sent as plain JSON lists", 100_000 * listed_rate, 10),
+    ):
+        yield Row(work, rate, "/s", "Optuna's batch", 1000 * theirs, at_least=goal)
 
 
 def regressions(folder):

@@ -1,4 +1,4 @@
-"""The client's connections."""
+"""The client's connections, by both of its transports."""
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -6,35 +6,96 @@ from contextlib import contextmanager
 
 import pytest
 
-from gainkeeper import Client, RefusedError, UnavailableError
+from gainkeeper import Client, GainkeeperError, RefusedError, UnavailableError
 from tests.support.api import new_name
-from tests.support.service import Service
+from tests.support.service import Service, free_port
 
 CONFIG = {"operators": [{"id": "x", "value": 1}]}
 REPORT = {"operators": {"x": {"proposals": 1, "accepted": 1}}}
-REFUSAL = b"HTTP/1.1 413 Content Too Large\r\nContent-Length: 0\r\n\r\n"
+XML = b"""<beast version="2.7" namespace="beast.base.inference:beast.base.evolution.operator">
+<run spec="MCMC" chainLength="1000"><operator id="x" spec="SubtreeSlide" weight="1"/></run>
+</beast>"""
+
+
+@pytest.fixture(params=["direct", "proxied"])
+def connect(request, monkeypatch):
+    """Makes a client for a port. A server also answers the requests that are meant for a proxy."""
+
+    def client(port, **options):
+        url = f"http://127.0.0.1:{port}"
+        monkeypatch.setenv("http_proxy", url)
+        monkeypatch.setenv("no_proxy", "")
+        return Client(url if request.param == "direct" else "http://cluster.invalid", **options)
+
+    return client
 
 
 @contextmanager
 def answering_once(answer):
-    """A server that reads a request's first line, which it yields, answers and hangs up."""
+    """The port of a server that reads one line, answers, hangs up, and then stays silent."""
 
     def serve():
         with listener.accept()[0] as connection, connection.makefile("rb") as request:
-            line = request.readline()
+            request.readline()
             connection.sendall(answer)
-        return line
 
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
         listener.settimeout(30)
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}", pool.submit(serve)
+        pool.submit(serve)
+        yield listener.getsockname()[1]
 
 
-def test_a_connection_that_a_restart_closed_is_replaced_before_use(tmp_path):
-    with Service(tmp_path) as service, Client(service.url, retry_for=0) as client:
-        client.put_run("a", CONFIG)
+def test_requests_and_files_arrive_also_after_a_restart(connect, tmp_path):
+    (xml := tmp_path / "analysis.xml").write_bytes(XML)
+    with (
+        Service(tmp_path, tokens="secret") as service,
+        connect(service.port, token="secret", retry_for=0) as client,
+    ):
+        client.put_run("é. ?", CONFIG)
+        assert client.read_beast(xml).planned_steps == 1000
         service.restart()
-        assert client.report("a", REPORT).steps == 1
+        assert client.report("é. ?", REPORT).steps == 1
+
+
+def test_a_report_without_a_writer_is_not_sent_twice(connect):
+    with answering_once(b"") as port, connect(port, timeout=5, retry_for=1) as client:
+        with pytest.raises(UnavailableError) as outage:
+            client.report("a", REPORT)
+        assert "timed out" not in str(outage.value)
+
+
+def test_a_report_that_never_left_is_tried_again(connect, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("time.sleep", pauses.append)
+    with connect(free_port(), retry_for=0.3) as client, pytest.raises(UnavailableError):
+        client.report("a", REPORT)
+    assert pauses[:2] == [0.05, 0.1]
+
+
+def test_a_silent_service_times_out(connect):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        connect(listener.getsockname()[1], timeout=0.05, retry_for=0) as client,
+        pytest.raises(UnavailableError, match="timed out"),
+    ):
+        client.health()
+
+
+def test_a_refusal_in_the_middle_of_an_upload_is_read(connect, tmp_path):
+    (xml := tmp_path / "large.xml").write_bytes(bytes(2**25))
+    with (
+        answering_once(b"HTTP/1.1 413 Content Too Large\r\nContent-Length: 0\r\n\r\n") as port,
+        connect(port, retry_for=0) as client,
+        pytest.raises(RefusedError, match="HTTP 413"),
+    ):
+        client.read_beast(xml)
+
+
+def test_loopback_is_never_reached_through_a_proxy(service, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("no_proxy", "")
+    with Client(service.url, retry_for=0) as client:
+        assert client.health().status == "ok"
 
 
 def test_threads_may_share_a_client(client):
@@ -44,41 +105,11 @@ def test_threads_may_share_a_client(client):
         assert sorted(steps) == list(range(1, 201))
 
 
-def test_a_report_without_a_writer_is_not_sent_twice():
-    with (
-        answering_once(b"") as (url, _),
-        Client(url, timeout=5) as client,
-        pytest.raises(UnavailableError, match=r"ReadError: (?!timed out)"),
-    ):
-        client.report("a", REPORT)
-
-
-def test_a_silent_service_times_out():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        with (
-            Client(url, timeout=0.05, retry_for=0) as client,
-            pytest.raises(UnavailableError, match="timed out"),
-        ):
-            client.health()
-
-
-def test_a_refusal_in_the_middle_of_an_upload_is_read(tmp_path):
-    (xml := tmp_path / "large.xml").write_bytes(bytes(2**25))
-    with (
-        answering_once(REFUSAL) as (url, _),
-        Client(url, retry_for=0) as client,
-        pytest.raises(RefusedError, match="HTTP 413"),
-    ):
-        client.read_beast(xml)
-
-
-def test_a_proxy_serves_other_hosts_but_never_loopback(service, monkeypatch):
-    with answering_once(REFUSAL) as (proxy, first_line):
-        monkeypatch.setenv("http_proxy", proxy)
-        monkeypatch.setenv("no_proxy", "")
-        with Client(service.url, retry_for=0) as client:
-            assert client.health()
-        with Client("http://cluster.invalid", retry_for=0) as client, pytest.raises(RefusedError):
-            client.health()
-    assert first_line.result().startswith(b"GET http://cluster.invalid/health")
+@pytest.mark.parametrize(
+    "settings",
+    [{"url": "localhost:8000"}, {"url": "http://me:secret@[x"}, {"token": "secret\nline"}],
+)
+def test_a_malformed_url_or_token_is_refused_and_not_shown(settings):
+    with pytest.raises(GainkeeperError) as refusal:
+        Client(**settings)
+    assert "secret" not in str(refusal.value)

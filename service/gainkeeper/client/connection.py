@@ -1,42 +1,45 @@
 """Requests, and retries through an outage."""
 
+import re
 import time
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import IO, Any
-from urllib.parse import quote
+from typing import Any
+from urllib.parse import SplitResult, quote, urlencode
 
-import httpx
-from pydantic import ValidationError
+from pydantic import AnyHttpUrl, ValidationError
 
-from gainkeeper.client.errors import RefusedError, UnavailableError
-from gainkeeper.client.transport import transport_to
+from gainkeeper.client.errors import GainkeeperError, RefusedError, UnavailableError
+from gainkeeper.client.transport import (
+    Form,
+    NoReplyError,
+    NotSentError,
+    Reply,
+    Request,
+    transport_to,
+    with_form,
+)
 from gainkeeper.schemas.findings import Problem, error
 
 _JSON = {"Content-Type": "application/json"}
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 
-_parsed = lru_cache(maxsize=256)(httpx.URL)
 
-
+@lru_cache(maxsize=256)
 def run_path(name: str, *rest: str) -> str:
     # Unescaped, a name of dots would be read as a step up the path.
     return "/v1/runs/" + "/".join(quote(s, safe="").replace(".", "%2E") for s in (name, *rest))
 
 
 class Connection:
-    """Uses httpx's transport directly: cookies and redirects would add half to a report's cost."""
-
     def __init__(self, url: str, token: str | None, timeout: float, retry_for: float) -> None:
-        self.retry_for = retry_for
-        self._base = url.rstrip("/")
-        self._headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
-        self._extensions = {"timeout": httpx.Timeout(timeout).as_dict()}
-        self._http = transport_to(httpx.URL(url), timeout)
+        self._url = _checked_url(url)
+        self._headers = {"Authorization": f"Bearer {_checked_token(token)}"} if token else {}
+        self._retry_for = retry_for
+        self._transport = transport_to(self._url, timeout)
 
     def close(self) -> None:
-        self._http.close()
+        self._transport.close()
 
     def call(
         self,
@@ -45,52 +48,61 @@ class Connection:
         body: bytes | None = None,
         *,
         query: Mapping[str, Any] | None = None,
-        form: Mapping[str, bytes | IO[bytes]] | None = None,
+        form: Form | None = None,
         repeatable: bool = True,
         retry_for: float | None = None,
     ) -> bytes:
         """A request that is not `repeatable` is sent again only if it never left this machine."""
-        request = httpx.Request(
-            method,
-            _parsed(self._base + path),
-            content=body,
-            files=form,
-            headers=self._headers if body is None else self._headers | _JSON,
-            params=query and {key: value for key, value in query.items() if value is not None},
-            extensions=self._extensions,
-        )
-        deadline = time.monotonic() + (self.retry_for if retry_for is None else retry_for)
+        if query:
+            path += "?" + urlencode({k: v for k, v in query.items() if v is not None})
+        headers = self._headers if body is None else self._headers | _JSON
+        request = Request(method, self._url.path + path, headers, body)
+        if form:
+            request = with_form(request, form)
+
+        deadline = time.monotonic() + (self._retry_for if retry_for is None else retry_for)
         pause = _FIRST_PAUSE
         while True:
             try:
-                response = self._http.handle_request(request)
-                response.read()
-            except httpx.TransportError as failure:
-                reason, wait = f"{type(failure).__name__}: {failure}", pause
-                may_retry = repeatable or isinstance(failure, _NEVER_SENT)
-                may_retry &= not isinstance(failure, httpx.UnsupportedProtocol)
+                reply = self._transport.send(request)
+            except NoReplyError as failure:
+                reason, wait = str(failure), pause
+                may_retry = repeatable or isinstance(failure, NotSentError)
             else:
-                if response.is_success:
-                    return response.content
-                refusal = _refusal(response)
-                if response.status_code < 500 and response.status_code != 429:
+                if 200 <= reply.status < 300:
+                    return reply.content
+                refusal = _refusal(reply)
+                if reply.status < 500 and reply.status != 429:
                     raise refusal
-                after = response.headers.get("Retry-After", "")
-                reason, wait = str(refusal), float(after) if after.isdecimal() else pause
-                may_retry = repeatable
+                reason, may_retry = str(refusal), repeatable
+                wait = float(reply.retry_after) if reply.retry_after.isdecimal() else pause
             if not may_retry or time.monotonic() + wait > deadline:
-                where = _parsed(self._base).copy_with(userinfo=b"")
+                where = self._url.geturl()
                 raise UnavailableError(f"The service at {where} did not answer. {reason}")
             time.sleep(wait)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
 
-def _refusal(response: httpx.Response) -> RefusedError:
+def _checked_url(text: str) -> SplitResult:
+    """Without a user and password, which nothing reads and no message may show."""
     try:
-        findings = Problem.model_validate_json(response.content).findings
+        url = AnyHttpUrl(text)
     except ValidationError:
-        message = (
-            f"HTTP {response.status_code} from something other than Gainkeeper. Check the URL."
-        )
+        message = "The service's address is not a URL. Give one such as http://127.0.0.1:8000."
+        raise GainkeeperError(message) from None
+    return SplitResult(url.scheme, f"{url.host}:{url.port}", (url.path or "").rstrip("/"), "", "")
+
+
+def _checked_token(token: str) -> str:
+    if not re.fullmatch(r"\s*[!-~]*\s*", token):
+        raise GainkeeperError("A token is one word of ASCII text. Copy it again.")
+    return token.strip()
+
+
+def _refusal(reply: Reply) -> RefusedError:
+    try:
+        findings = Problem.model_validate_json(reply.content).findings
+    except ValidationError:
+        message = f"HTTP {reply.status} from something other than Gainkeeper. Check the URL."
         findings = [error("foreign_answer", "", message)]
-    return RefusedError(response.status_code, findings)
+    return RefusedError(reply.status, findings)

@@ -4,7 +4,7 @@ from gainkeeper.schemas.findings import Finding, describe
 
 
 class GainkeeperError(Exception):
-    """The base of the client's errors."""
+    """The base of the client's errors. On its own: a malformed URL or token."""
 
 
 class RefusedError(GainkeeperError):

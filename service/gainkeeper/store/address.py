@@ -21,7 +21,10 @@ class Address:
 
     @classmethod
     def of_file(cls, path: Path) -> "Address":
-        return cls(URL.create("sqlite", database=str(path.expanduser().resolve())))
+        try:
+            return cls(URL.create("sqlite", database=str(path.expanduser().resolve())))
+        except RuntimeError:
+            raise SetupError(f"Cannot find the folder of {path}. Give its whole path.") from None
 
     @classmethod
     def parse(cls, text: str) -> "Address":
