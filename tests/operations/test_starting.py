@@ -54,6 +54,7 @@ def start_on(url):
         ("mysql://user:hidden@127.0.0.1/runs", "not mysql"),
         ("sqlite://", "names no file"),
         ("sqlite:///:memory:", "names no file"),
+        ("sqlite:///~nobody-at-all/runs.db", "Cannot find the folder"),
         ("postgres://user:hidden@127.0.0.1:{port}/runs?sslpassword=hidden", "refused.*is running"),
         ("sqlite:///{folder}/notes.txt", "not a database"),
     ],

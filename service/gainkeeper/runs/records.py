@@ -39,7 +39,7 @@ def record_of(request: Replay, rows: int) -> Record:
         _refuse_any(accepted > 1, accepted, "accepted", "0 or 1")
 
     if isinstance(request.log_alpha, list):
-        log_alpha = np.array(request.log_alpha, dtype=np.float64)  # Null becomes NaN.
+        log_alpha = np.fromiter(request.log_alpha, np.float64)  # Null becomes NaN.
     else:
         log_alpha = unpack(request.log_alpha.float64, "float64", rows, "log_alpha")
         wanted = "a number other than NaN, or minus infinity for a failed proposal"
