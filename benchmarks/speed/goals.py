@@ -65,9 +65,9 @@ def proposals(folder):
 
     with Service(folder) as service, Client(service.url) as client:
         rounds = [(ours(str(index)), theirs()) for index in range(ROUNDS)]
-    ours_s, theirs_s = (1e6 / PROPOSALS * statistics.median(r) for r in zip(*rounds, strict=True))
+    ours_us, theirs_us = (1e6 / PROPOSALS * statistics.median(r) for r in zip(*rounds, strict=True))
     work = "Cost per proposal, 1,000,000 with `auto`"
-    yield Row(work, ours_s, "µs", "PyMC in process", theirs_s, at_most=0.5)
+    yield Row(work, ours_us, "µs", "PyMC in process", theirs_us, at_most=0.5)
 
 
 def single(folder):
@@ -179,8 +179,9 @@ def scaling(folder):
     ):
         reporter(crowded, "template")()
         _copy_run(large.folder / "gainkeeper.db", "template", 100_000)
+        middle = "7f"  # The copies have hexadecimal names.
         base, wide, among_many = rates(
-            reporter(client, "narrow"), reporter(client, "wide", 500), reporter(crowded, "7f")
+            reporter(client, "narrow"), reporter(client, "wide", 500), reporter(crowded, middle)
         )
     for work, rate in (
         ("a run of 500 operators", wide),

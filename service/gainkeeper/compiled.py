@@ -7,8 +7,11 @@ import hashlib
 import inspect
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
+from pickle import UnpicklingError
+from shutil import rmtree
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -30,22 +33,33 @@ def compiled(*helpers: Callable[..., Any]) -> Callable[[Callable[P, R]], Callabl
         def machine_code() -> Callable[P, R]:
             import numba.np.linalg
 
-            # Only to see that SciPy's BLAS is there, Numba would load 16 MB that no loop uses.
+            # Only to see that SciPy's BLAS is there, Numba would load 16 MB of it. It is there.
             vars(numba.np.linalg)["ensure_blas"] = lambda: None
             for helper in helpers:
                 _make_callable_from_loops(helper)
-            # Numba's cache watches the loop's own file only, and would outlive an edited helper.
-            sources = b"".join(Path(inspect.getfile(f)).read_bytes() for f in (loop, *helpers))
-            home = os.environ.get("XDG_CACHE_HOME", "~/.cache")
-            folder = Path(home, "gainkeeper", hashlib.sha256(sources).hexdigest()[:16])
-            vars(numba.config)["CACHE_DIR"] = str(folder.expanduser())
-            function: Callable[P, R] = numba.njit(cache=True, nogil=True, error_model="numpy")(loop)
+            vars(numba.config)["CACHE_DIR"] = str(folder := _cache_folder(loop, *helpers))
+            jit = numba.njit(cache=os.access(folder, os.W_OK), nogil=True, error_model="numpy")
+            function: Callable[P, R] = jit(loop)
             return function
 
         @wraps(loop)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
-            return machine_code()(*args, **kwargs)
+            try:
+                return machine_code()(*args, **kwargs)
+            except (EOFError, UnpicklingError):  # A power cut has left a cached file short.
+                rmtree(_cache_folder(loop, *helpers), ignore_errors=True)
+                return machine_code()(*args, **kwargs)
 
         return call
 
     return decorate
+
+
+def _cache_folder(*functions: Callable[..., Any]) -> Path:
+    """Numba's cache watches the loop's own file only, and would outlive an edited helper."""
+    sources = b"".join(Path(inspect.getfile(function)).read_bytes() for function in functions)
+    home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    folder = home / "gainkeeper" / hashlib.sha256(sources).hexdigest()[:16]
+    with suppress(OSError):  # Then each process compiles for itself.
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder

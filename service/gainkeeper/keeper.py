@@ -1,7 +1,7 @@
 """The use cases: load, compute, commit.
 
 Quick changes run in the writer's transaction. Long ones run in a worker on the run as last seen,
-and are committed only if it has not changed since.
+and are committed only if it has not changed since. After three misses the writer waits for them.
 """
 
 import asyncio
@@ -16,12 +16,13 @@ from gainkeeper.offloading import StaleError, accept, answer_body, answer_past, 
 from gainkeeper.operators.replaying import load_loops
 from gainkeeper.runs import chains, opening, replaying, reporting, snapshots, steering, views
 from gainkeeper.runs.diagnostics import diagnose
+from gainkeeper.runs.estimators import estimated_numbers
 from gainkeeper.runs.history import history
 from gainkeeper.runs.run import Change, Outcome, Run, require_part, require_run
 from gainkeeper.runs.starts import Pilot
 from gainkeeper.schemas.base import Answer, Model
 from gainkeeper.schemas.parsing import parse
-from gainkeeper.schemas.runs import Mode, OnChange, RunPage, Section
+from gainkeeper.schemas.runs import Mode, OnChange, RunPage, Section, Snapshot
 from gainkeeper.store.store import Store
 from gainkeeper.workers import Workers
 
@@ -30,6 +31,7 @@ M = TypeVar("M", bound=Model)
 _QUICK_BYTES = 16_384
 _QUICK_REPLAY_BYTES = 65_536
 _QUICK_TRACE_BYTES = 100_000
+_FEW_OPERATORS, _FEW_NUMBERS = 100, 10_000
 _TRIES_OUTSIDE = 3
 
 
@@ -96,7 +98,8 @@ class Keeper:
         return await self._change(name, partial(reporting.apply_body, name, body), quick=False)
 
     async def replay(self, name: str, body: bytes) -> Outcome:
-        if quick := len(body) <= _QUICK_REPLAY_BYTES:
+        run = await self._recent(name)
+        if quick := len(body) <= _QUICK_REPLAY_BYTES and (run is None or _is_small(run.state)):
             await self._load_replay_loops()
         return await self._change(name, partial(replaying.apply_body, name, body), quick=quick)
 
@@ -138,8 +141,11 @@ class Keeper:
     async def diagnostics(self, name: str) -> bytes:
         return await self.workers.run(answer_past, diagnose, await self.store.past(name, late=True))
 
+    async def _recent(self, name: str) -> Run | None:
+        return self.store.last_seen(name) or await self.store.read(name)
+
     async def _load_replay_loops(self) -> None:
-        """It takes half a second and 100 MB, so it waits for need, and is not the writer's job."""
+        """It takes 100 MB and up to a few seconds, so it waits for need and spares the writer."""
         async with self._loading_loops:
             if not self._has_replay_loops:
                 await asyncio.to_thread(load_loops)
@@ -154,7 +160,7 @@ class Keeper:
             return await self.store.write(name, change)
 
         async with self._long_changes.setdefault(name, asyncio.Lock()):
-            run = self.store.last_seen(name) or await self.store.read(name)
+            run = await self._recent(name)
             for _ in range(_TRIES_OUTSIDE):
                 result = await self.workers.run(attempt, change, run)
                 try:
@@ -163,6 +169,11 @@ class Keeper:
                     run = await self.store.read(name)
             # Other replicas keep changing the run. Holding its lock is the only way through.
             return await self.store.write(name, lambda r: self.workers.submit(change, r).result())
+
+
+def _is_small(state: Snapshot) -> bool:
+    """A replay is answered with the whole run."""
+    return len(state.operators) <= _FEW_OPERATORS and estimated_numbers(state) <= _FEW_NUMBERS
 
 
 def _is_quick_config(body: bytes) -> bool:

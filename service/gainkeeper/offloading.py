@@ -1,4 +1,4 @@
-"""A worker's side: how it starts, what the keeper sends it, and how a result comes back.
+"""How a worker starts, what the keeper sends it, and how the writer takes its result.
 
 A worker imports this module, and so neither the store nor the web framework.
 """

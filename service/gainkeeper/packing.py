@@ -27,6 +27,6 @@ def unpack(text: str, kind: Kind, count: int | None, path: str) -> NDArray[Any]:
             message = f"Send at most {limits.ROWS:,} items here (got {count:,})."
             raise invalid("limit_exceeded", path, message)
     if len(content) != size * count:
-        message = f"This holds {len(content):,} bytes. Send {count:,} × {kind}: {size * count:,}."
+        message = f"This holds {len(content):,} bytes. Send {count:,} numbers of {size} each."
         raise invalid("wrong_shape", path, message)
     return np.frombuffer(content, little_endian).astype(kind, copy=False)

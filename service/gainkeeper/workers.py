@@ -2,7 +2,6 @@
 
 import asyncio
 import multiprocessing
-import os
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -25,9 +24,6 @@ class Workers:
     """
 
     def __init__(self, long_at_once: int) -> None:
-        # Workers inherit this. Threads would compete with the service, and make the order of a sum
-        # depend on the machine.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         self._processes = long_at_once + 1
         self._pool = self._new_pool()
         self._long_turns = asyncio.Semaphore(long_at_once)

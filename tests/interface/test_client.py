@@ -191,6 +191,30 @@ def test_an_observation_repeated_after_an_outage_counts_once(tmp_path):
     assert (run.statistics["s"].count, run.statistics["s"].value) == (3, pytest.approx(20))
 
 
+def press_ctrl_c(*_):
+    raise KeyboardInterrupt
+
+
+def test_ctrl_c_while_a_report_is_encoded_loses_no_count(client, monkeypatch):
+    with client.open_run(name := new_name(), CONFIG) as run:
+        sample(run, range(1000))
+        monkeypatch.setattr("gainkeeper.client.live.encode", press_ctrl_c)
+        with pytest.raises(KeyboardInterrupt):
+            run.report()
+        monkeypatch.undo()
+    assert client.get_run(name).steps == 1000
+
+
+def test_an_observation_repeated_after_ctrl_c_counts_once(client, monkeypatch):
+    with client.open_run(name := new_name(), CONFIG) as run:
+        monkeypatch.setattr("http.client.HTTPConnection.getresponse", press_ctrl_c)
+        with pytest.raises(KeyboardInterrupt):
+            run.report(statistics={"s": 10})
+        monkeypatch.undo()
+        run.report(statistics={"s": 10})
+    assert client.get_run(name).statistics["s"].count == 1
+
+
 def test_a_packed_replay_equals_a_listed_one(client, api):
     rows = [("x", True, 0.25), ("y", False, -math.inf), ("x", False, -1 / 3), ("y", True, math.inf)]
     listed, packed = api.create(CONFIG), client.put_run(new_name(), CONFIG).name
@@ -205,12 +229,15 @@ def test_a_packed_replay_equals_a_listed_one(client, api):
     ("columns", "message"),
     [
         ((["x", "x"], [True, True], np.array([0, np.nan])), r"log_alpha\[1\]: .*got nan"),
-        ((["x", "x"], [True, True], [0.0]), "log_alpha.float64: .*Send 2 × float64"),
+        ((["x", "x"], [True, True], [0.0]), r"have lengths \[2, 2, 1\]"),
         ((["x", "x"], [True, 2], [0, 0]), r"accepted\[1\]: Send 0 or 1"),
         ((["x", "x"], [True, "False"], [0, 0]), r"accepted\[1\]"),
         ((["x"], [-0.5], [True]), r"accepted\[0\]"),
         ((["x", "y", "z"], [True] * 3, [0] * 3), r"operator\[2\]: .*no operator 'z'"),
-        (([], [], []), "operator"),
+        ((["x", None], [True] * 2, [0] * 2), r"operator\[1\]"),
+        (("xy", [True] * 2, [0] * 2), "operator: .*list"),
+        ((np.array([["x"]]), [True], [0]), r"operator\[0\]"),
+        (([], [], []), "at least 1 item"),
     ],
 )
 def test_a_bad_column_of_a_replay_is_named(client, columns, message):

@@ -1,6 +1,9 @@
 """The client's connections, by both of its transports."""
 
 import socket
+import ssl
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -8,6 +11,7 @@ import pytest
 
 from gainkeeper import Client, GainkeeperError, RefusedError, UnavailableError
 from tests.support.api import new_name
+from tests.support.needs import program
 from tests.support.service import Service, free_port
 
 CONFIG = {"operators": [{"id": "x", "value": 1}]}
@@ -15,6 +19,18 @@ REPORT = {"operators": {"x": {"proposals": 1, "accepted": 1}}}
 XML = b"""<beast version="2.7" namespace="beast.base.inference:beast.base.evolution.operator">
 <run spec="MCMC" chainLength="1000"><operator id="x" spec="SubtreeSlide" weight="1"/></run>
 </beast>"""
+FORKING = """
+import os, sys
+from gainkeeper import Client
+
+client, names = Client(sys.argv[1], timeout=10, retry_for=0), sys.argv[2:]
+for name in names:
+    client.put_run(name, {})
+for name in names:
+    if os.fork() == 0:
+        os._exit(any(client.get_run(name).name != name for _ in range(50)))
+print([os.wait()[1] for _ in names])
+"""
 
 
 @pytest.fixture(params=["direct", "proxied"])
@@ -31,11 +47,13 @@ def connect(request, monkeypatch):
 
 
 @contextmanager
-def answering_once(answer):
+def answering_once(answer, tls=None):
     """The port of a server that reads one line, answers, hangs up, and then stays silent."""
 
     def serve():
-        with listener.accept()[0] as connection, connection.makefile("rb") as request:
+        connection, _ = listener.accept()
+        connection = tls.wrap_socket(connection, server_side=True) if tls else connection
+        with connection, connection.makefile("rb") as request:
             request.readline()
             connection.sendall(answer)
 
@@ -96,6 +114,42 @@ def test_loopback_is_never_reached_through_a_proxy(service, monkeypatch):
     monkeypatch.setenv("no_proxy", "")
     with Client(service.url, retry_for=0) as client:
         assert client.health().status == "ok"
+
+
+def test_a_sign_in_page_is_not_taken_for_an_answer(connect):
+    page = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 0\r\n\r\n"
+    with (
+        answering_once(page) as port,
+        connect(port, retry_for=0) as client,
+        pytest.raises(RefusedError, match="foreign_answer"),
+    ):
+        client.health()
+
+
+def test_a_private_certificate_must_be_named(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = [program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+
+    def delete():
+        with (
+            answering_once(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n", tls) as port,
+            Client(f"https://127.0.0.1:{port}", timeout=5, retry_for=5) as client,
+        ):
+            client.delete_run("a")
+
+    with pytest.raises(GainkeeperError, match="set SSL_CERT_FILE"):
+        delete()
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with pytest.raises(RefusedError, match="HTTP 404"):
+        delete()
+
+
+def test_forked_processes_may_share_a_client(service):
+    command = [sys.executable, "-c", FORKING, service.url, *(new_name() for _ in range(3))]
+    assert subprocess.check_output(command, text=True).strip() == "[0, 0, 0]"
 
 
 def test_threads_may_share_a_client(client):

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.support import trials
+from tests.support.api import Api
 from tests.support.service import Service
 
 
@@ -43,3 +44,14 @@ def test_a_full_disk_loses_nothing_and_needs_no_restart(service):
         )
     finally:
         limit_files_to(resource.RLIM_INFINITY)
+
+
+def test_a_restart_of_postgresql_while_idle_fails_no_request(postgres, tmp_path):
+    with (
+        Service(tmp_path, database_url=postgres.new_database()) as service,
+        Api(service.url) as api,
+    ):
+        run = api.create({})
+        postgres.crash()
+        postgres.start()
+        assert api.report(run)["revision"] == api.ok("GET", run)["revision"] == 2

@@ -65,6 +65,7 @@ def test_any_column_may_be_packed(api, packed):
         ("operator", operators(["auto"], 0, 0, 1), "invalid_value", "operator[2]"),
         ("operator", operators(["auto", "auto"], 0, 0, 1), "invalid_value", "operator"),
         ("operator", operators(["auto", "otto"], 0, 1, 1), "unknown_operator", "operator[1]"),
+        ("operator", operators(["auto", "x"], 0, 0, 0), "unknown_operator", "operator.ids[1]"),
         ("operator", operators(["auto"]), "wrong_shape", "operator.uint16"),
         ("operator", {"ids": ["auto"], "uint16": "AAAA"}, "wrong_shape", "operator.uint16"),
         ("operator", {"ids": ["auto"], "uint16": "0, é"}, "invalid_value", "operator.uint16"),
@@ -82,3 +83,13 @@ def test_a_bad_packed_column_is_named(api, column, given, code, path):
     findings = api.refused(422, "POST", f"{run}/replays", PACKED | {column: given})
     assert places(findings) == {(code, path)}
     assert api.ok("GET", run)["steps"] == 0
+
+
+def test_history_shows_the_settled_value_once_tuning_ends_within_a_replay(api):
+    config = CONFIG | {"schedule": {"tune_until": 5}}
+    rows = [("dual_averaging", True, -0.1 * row) for row in range(8)]
+    whole, cut = api.create(config), api.create(config)
+    api.replay(whole, rows)
+    for row in rows:
+        api.replay(cut, [row])
+    assert tuning(api, whole) == tuning(api, cut)

@@ -129,3 +129,10 @@ def test_a_dense_matrix_has_a_limit_that_a_diagonal_has_not(api):
     assert places(findings) == {("limit_exceeded", "covariances[0]")}
     config["covariances"][0]["form"] = "diagonal"
     assert api.validate(config)["covariances"]["c"]["factor"] == [1] * 317
+
+
+def test_a_large_factor_has_the_same_bits_in_a_worker_and_in_the_service(api):
+    run = api.create({"covariances": [{"id": "c", "dimension": 150}]})
+    draws = np.random.default_rng(0).normal(size=(300, 150)).tolist()
+    answered = api.report(run, covariances={"c": {"draws": draws}})["covariances"]["c"]
+    assert api.ok("GET", run)["covariances"]["c"]["factor"] == answered["factor"]

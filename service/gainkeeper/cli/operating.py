@@ -1,5 +1,6 @@
 """Commands for whoever runs the service. They read the same `GAINKEEPER_*` variables."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,8 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
 ) -> None:
     """Migrate the database and serve."""
+    # Before NumPy loads. Threads would make the order of a sum depend on the process and machine.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     from gainkeeper import server
 
     with _in_plain_words():

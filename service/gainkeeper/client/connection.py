@@ -1,5 +1,6 @@
 """Requests, and retries through an outage."""
 
+import os
 import re
 import time
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from gainkeeper.client.transport import (
     NotSentError,
     Reply,
     Request,
+    Transport,
     transport_to,
     with_form,
 )
@@ -36,10 +38,13 @@ class Connection:
         self._url = _checked_url(url)
         self._headers = {"Authorization": f"Bearer {_checked_token(token)}"} if token else {}
         self._retry_for = retry_for
-        self._transport = transport_to(self._url, timeout)
+        self._timeout = timeout
+        # By process: a forked child that shared a socket would read its siblings' answers.
+        self._transports: dict[int, Transport] = {}
 
     def close(self) -> None:
-        self._transport.close()
+        if transport := self._transports.pop(os.getpid(), None):
+            transport.close()
 
     def call(
         self,
@@ -64,23 +69,29 @@ class Connection:
         pause = _FIRST_PAUSE
         while True:
             try:
-                reply = self._transport.send(request)
+                reply = self._transport().send(request)
             except NoReplyError as failure:
                 reason, wait = str(failure), pause
                 may_retry = repeatable or isinstance(failure, NotSentError)
             else:
-                if 200 <= reply.status < 300:
+                if 200 <= reply.status < 300 and not _is_web_page(reply):
                     return reply.content
                 refusal = _refusal(reply)
                 if reply.status < 500 and reply.status != 429:
                     raise refusal
                 reason, may_retry = str(refusal), repeatable
-                wait = float(reply.retry_after) if reply.retry_after.isdecimal() else pause
+                after = reply.headers.get("Retry-After", "")
+                wait = float(after) if after.isdecimal() else pause
             if not may_retry or time.monotonic() + wait > deadline:
                 where = self._url.geturl()
-                raise UnavailableError(f"The service at {where} did not answer. {reason}")
+                raise UnavailableError(f"The service at {where} is unavailable. {reason}")
             time.sleep(wait)
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _transport(self) -> Transport:
+        return self._transports.get(process := os.getpid()) or self._transports.setdefault(
+            process, transport_to(self._url, self._timeout)
+        )
 
 
 def _checked_url(text: str) -> SplitResult:
@@ -97,6 +108,11 @@ def _checked_token(token: str) -> str:
     if not re.fullmatch(r"\s*[!-~]*\s*", token):
         raise GainkeeperError("A token is one word of ASCII text. Copy it again.")
     return token.strip()
+
+
+def _is_web_page(reply: Reply) -> bool:
+    """Such as a gateway's sign-in page, which comes with a 200."""
+    return "text/html" in reply.headers.get("Content-Type", "")
 
 
 def _refusal(reply: Reply) -> RefusedError:

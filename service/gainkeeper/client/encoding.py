@@ -1,9 +1,8 @@
 """From a sampler's data to a body. Long columns go as base64, which spares both sides decimals."""
 
-import itertools
 import struct
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pybase64 import b64encode_as_string
@@ -11,8 +10,6 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 Document = Mapping[str, Any] | BaseModel
-
-_STRUCT_CODES = {"float64": "d", "uint16": "H", "uint8": "B"}
 
 
 def encode(document: Document) -> bytes:
@@ -31,27 +28,31 @@ def packed_rows(rows: Any) -> Any:
 
 
 def packed_record(operator: Any, accepted: Any, log_alpha: Any) -> dict[str, Any]:
-    """A column that holds something unfit, such as None, goes as a list."""
-    place_of: dict[str, int] = defaultdict(itertools.count().__next__)
-    places = _packed(list(map(place_of.__getitem__, _listed(operator))), "uint16")
-    return {
-        "operator": {"ids": list(place_of), **places} if places else operator,
-        "accepted": _packed(_listed(accepted), "uint8") or accepted,
-        "log_alpha": _packed(_listed(log_alpha), "float64") or log_alpha,
-    }
+    """A record that does not fit, as with a None in it, goes as lists for the service to judge."""
+    operator, accepted, log_alpha = map(_listed, (operator, accepted, log_alpha))
+    with suppress(struct.error, TypeError):
+        place_of = {key: place for place, key in enumerate(dict.fromkeys(operator))}
+        if place_of and not isinstance(operator, str) and all(isinstance(k, str) for k in place_of):
+            rows, places = len(operator), map(place_of.__getitem__, operator)
+            return {
+                "operator": {"ids": list(place_of), "uint16": _base64(f"<{rows}H", places)},
+                "accepted": {"uint8": _base64(f"<{rows}B", accepted)},
+                "log_alpha": {"float64": _base64(f"<{rows}d", log_alpha)},
+            }
+    return {"operator": operator, "accepted": accepted, "log_alpha": log_alpha}
 
 
-def _packed(column: Any, kind: str) -> dict[str, str] | None:
-    try:
-        content = struct.Struct(f"<{len(column)}{_STRUCT_CODES[kind]}").pack(*column)
-    except (struct.error, TypeError):
-        return None
-    return {kind: b64encode_as_string(content)}
+def _base64(layout: str, numbers: Iterable[Any]) -> str:
+    return b64encode_as_string(struct.Struct(layout).pack(*numbers))
 
 
 def _listed(column: Any) -> Any:
-    return column.tolist() if hasattr(column, "tolist") else column
+    if hasattr(column, "tolist"):
+        return column.tolist()
+    return list(column) if isinstance(column, Iterator) else column
 
 
 def _plain(value: Any) -> Any:
+    if hasattr(value, "to_numpy"):  # A data frame.
+        value = value.to_numpy()
     return value.tolist() if hasattr(value, "tolist") else dict(value)

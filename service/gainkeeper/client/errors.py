@@ -4,7 +4,7 @@ from gainkeeper.schemas.findings import Finding, describe
 
 
 class GainkeeperError(Exception):
-    """The base of the client's errors. On its own: a malformed URL or token."""
+    """The base of the client's errors. On its own: a bad URL, token or certificate."""
 
 
 class RefusedError(GainkeeperError):
@@ -25,4 +25,4 @@ class RefusedError(GainkeeperError):
 
 
 class UnavailableError(GainkeeperError):
-    """No answer came in time. The request may or may not have been applied."""
+    """No answer came, or only a failure. The request may or may not have been applied."""

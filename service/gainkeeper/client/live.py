@@ -154,7 +154,7 @@ class LiveRun:
         """Report now, with every operator's pending counts. All parts apply together.
 
         By id: one observation per statistic, rows `(x, y)` per regression, draws per covariance.
-        After an `UnavailableError`, make the same call again: it counts once.
+        After an `UnavailableError` or Ctrl-C, make the same call again: it counts once.
         """
         data = statistics, regressions, covariances
         self._finish_unanswered()
@@ -174,9 +174,9 @@ class LiveRun:
                 },
                 covariances={key: {"draws": draws} for key, draws in (covariances or {}).items()},
             )
-        except UnavailableError:
-            self._interrupted = encode({"data": data}) if any(data) else None
-            raise
+        finally:
+            if self._unanswered is not None and any(data):
+                self._interrupted = encode({"data": data})
 
     def freeze(
         self, operators: list[str] | None = None, covariances: list[str] | None = None
@@ -241,25 +241,22 @@ class LiveRun:
             self._send(retry_for)
 
     def _send(self, retry_for: float | None = None, **parts: Mapping[str, Any]) -> None:
-        taken = {key: op._take() for key, op in self.operators.items() if op._proposals}
+        pending = {key: op for key, op in self.operators.items() if op._proposals}
         report = {
             "writer": self._writer,
             "sequence": self.calls + 1,
             "operators": {
                 key: {
-                    "proposals": proposals,
-                    "accepted": accepted,
-                    "mean_acceptance": acceptance / proposals,
-                    "value": self.operators[key].value,
+                    "proposals": operator._proposals,
+                    "accepted": operator._accepted,
+                    "mean_acceptance": operator._acceptance / operator._proposals,
+                    "value": operator.value,
                 }
-                for key, (proposals, accepted, acceptance) in taken.items()
+                for key, operator in pending.items()
             },
         }
-        try:
-            self._unanswered = encode(report | parts), taken
-        except ValueError:
-            self._put_back(taken)
-            raise
+        body = encode(report | parts)  # Counts stay pending if this fails or is interrupted.
+        self._unanswered = body, {key: operator._take() for key, operator in pending.items()}
         self._finish_unanswered(retry_for)
 
     def _finish_unanswered(self, retry_for: float | None = None) -> None:
@@ -271,14 +268,11 @@ class LiveRun:
             answer = self._connection.call("POST", self._reports_path, body, retry_for=retry_for)
         except RefusedError:
             self._unanswered = self._interrupted = None
-            self._put_back(taken)
+            for key, counts in taken.items():
+                self.operators[key]._put_back(counts)
             raise
         self._unanswered, self.calls = None, self.calls + 1
         self._adopt(answers.ReportAnswer.model_validate_json(answer))
-
-    def _put_back(self, taken: Mapping[str, _Counts]) -> None:
-        for key, counts in taken.items():
-            self.operators[key]._put_back(counts)
 
     def _adopt(self, answer: answers.ReportAnswer | answers.RunView) -> None:
         for key, progress in answer.operators.items():

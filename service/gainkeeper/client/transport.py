@@ -1,19 +1,22 @@
 """One exchange with the service.
 
-httpx serves TLS, proxies and forms. Plain HTTP goes through `http.client`, which takes a quarter
-off a report's time, and off the client's import.
+httpx speaks TLS, goes through proxies and encodes forms. Plain HTTP goes through `http.client`,
+which takes a fifth off a report's time.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPException
 from multiprocessing.connection import wait
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 from urllib.parse import SplitResult
 from urllib.request import getproxies, proxy_bypass
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+from gainkeeper.client.errors import GainkeeperError
+
+_LOOPBACK = re.compile(r"127\.[\d.]+|localhost|::1")
 
 Form = Mapping[str, bytes | IO[bytes]]
 
@@ -27,7 +30,7 @@ class Request(NamedTuple):
 
 class Reply(NamedTuple):
     status: int
-    retry_after: str
+    headers: Any
     content: bytes
 
 
@@ -50,7 +53,7 @@ class PlainTransport:
             with suppress(ConnectionError):  # A refusal can come before the whole body has gone.
                 connection.request(request.method, request.target, request.body, request.headers)
             response = connection.getresponse()
-            reply = Reply(response.status, response.getheader("Retry-After", ""), response.read())
+            reply = Reply(response.status, response.headers, response.read())
         except BaseException as failure:
             connection.close()
             if isinstance(failure, OSError | HTTPException):
@@ -92,23 +95,34 @@ class HttpxTransport:
         try:
             response = self._http.request(method, target, headers=headers, content=body)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as failure:
+            if "CERTIFICATE_VERIFY_FAILED" in str(failure):  # Waiting would not help.
+                remedy = "For a private certificate, set SSL_CERT_FILE to its authority's file."
+                raise GainkeeperError(f"{failure}. {remedy}") from failure
             raise NotSentError(failure) from failure
         except httpx.TransportError as failure:
             raise NoReplyError(failure) from failure
-        retry_after = response.headers.get("Retry-After", "")
-        return Reply(response.status_code, retry_after, response.content)
+        return Reply(response.status_code, response.headers, response.content)
 
     def close(self) -> None:
         self._http.close()
 
 
-def transport_to(url: SplitResult, timeout: float) -> PlainTransport | HttpxTransport:
-    host = url.hostname or ""
-    # A cluster's proxy cannot reach loopback, whatever the environment says.
-    proxy = None if host in _LOOPBACK or proxy_bypass(host) else getproxies().get(url.scheme)
+Transport = PlainTransport | HttpxTransport
+
+
+def transport_to(url: SplitResult, timeout: float) -> Transport:
+    proxy = _proxy_for(url)
     if url.scheme == "http" and proxy is None:
         return PlainTransport(url.netloc, timeout)
     return HttpxTransport(f"{url.scheme}://{url.netloc}", proxy, timeout)
+
+
+def _proxy_for(url: SplitResult) -> str | None:
+    """A cluster's proxy cannot reach loopback, whatever the environment says."""
+    proxy = getproxies().get(url.scheme)
+    if not proxy or _LOOPBACK.fullmatch(url.hostname or "") or proxy_bypass(url.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def with_form(request: Request, form: Form) -> Request:

@@ -57,10 +57,10 @@ def note_override(
 def resolve_gain(
     operator: OperatorConfig, schedule: ScheduleConfig, facts: OperatorType
 ) -> tuple[AnyGain, GainSource]:
-    for gain in _gains_set_on(operator).values():
-        return gain, "operator"
-    for gain in _gains_set_on(schedule).values():
-        return gain, "schedule"
+    if own := list(_gains_set_on(operator).values()):
+        return own[0], "operator"
+    if shared := list(_gains_set_on(schedule).values()):
+        return shared[0], "schedule"
     if facts.exponent is not None:
         return beast_gain(facts.exponent), "type"
     return beast_gain(FALLBACK_EXPONENT), "fallback"

@@ -49,7 +49,8 @@ def take_report(
     changes["tuning_accepted"] = (
         operator.tuning_accepted + report.accepted * counted // report.proposals
     )
-    if run.stage is Stage.TUNING and operator.value is not None and operator.optimize:
+    if run.stage is Stage.TUNING and is_tunable(operator):
+        assert operator.value is not None
         domain = scales.domain_of(operator)
         acceptance = report.mean_acceptance
         if acceptance is None:

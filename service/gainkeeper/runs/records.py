@@ -23,7 +23,7 @@ def numbered_operators(request: Replay) -> tuple[list[str], Codes]:
         codes = unpack(column.uint16, "uint16", None, "operator")
         _refuse_any(codes >= len(column.ids), codes, "operator", "a place in `ids`, from 0")
         return column.ids, codes
-    code_of: dict[str, int] = defaultdict(itertools.count().__next__)
+    code_of: dict[str, int] = defaultdict(itertools.count().__next__)  # A new id gets the next.
     codes = np.fromiter(map(code_of.__getitem__, column), np.int32, len(column))
     if len(code_of) > limits.OPERATORS:
         message = f"These are {len(code_of):,} ids, but a run has at most {limits.OPERATORS:,}."

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gainkeeper.operators.replaying import Record, replay
 from gainkeeper.operators.stages import Stage, delay_left, is_tunable, tuning_left
+from gainkeeper.operators.tuning import settle
 from gainkeeper.runs import chains, views
 from gainkeeper.runs.counting import count_request
 from gainkeeper.runs.records import Codes, numbered_operators, record_of
@@ -34,13 +35,16 @@ def apply_body(name: str, body: bytes, run: Run | None) -> Outcome:
 
     state, operators = run.state, dict(run.state.operators)
     if unknown := [code for code, key in enumerate(ids) if key not in operators]:
-        first_row = (codes == unknown[0]).argmax()
-        require_part(state, "operators", ids[unknown[0]], f"operator[{first_row}]")
+        its_rows = np.flatnonzero(codes == unknown[0])
+        path = f"operator[{its_rows[0]}]" if len(its_rows) else f"operator.ids[{unknown[0]}]"
+        require_part(state, "operators", ids[unknown[0]], path)
     tunable = np.array([is_tunable(operators[key]) for key in ids])
     calls_tuning = tunable.take(codes) & ~np.isnan(record.log_alpha)
 
     points: dict[PartKey, list[Point]] = defaultdict(list)
     for stage, rows in _stages(state, calls_tuning):
+        if stage is Stage.ENDED and rows.start > 0:
+            operators = {key: settle(operator) for key, operator in operators.items()}
         for code, own in _by_operator(codes[rows], record.rows(rows)):
             key = ids[code]
             operators[key], trace = replay(operators[key], own, stage)

@@ -17,6 +17,7 @@ from gainkeeper.store import prepared
 logger = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 10
+_TRUSTED_IDLE_SECONDS = 0.05
 _BEGIN_IMMEDIATE = text("BEGIN IMMEDIATE")
 _READ_ONLY = "25006"  # PostgreSQL's answer on a standby, as during a failover.
 
@@ -36,27 +37,17 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         arguments = _SQLITE if self.is_sqlite else _POSTGRESQL
-        self.engine = create_engine(url, connect_args=arguments, hide_parameters=True)
+        self.engine = create_engine(
+            url, connect_args=arguments, hide_parameters=True, pool_pre_ping=not self.is_sqlite
+        )
         event.listen(self.engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """Commits at the end of the block."""
-        with _refusing_outages(), self.engine.connect() as connection, self.writing_on(connection):
+        with _refusing_outages(), self.engine.begin() as connection:
+            _exclude_other_writers(connection)
             yield connection
-
-    @contextmanager
-    def writing_on(self, connection: Connection) -> Iterator[None]:
-        """The same on a connection that the caller keeps. After a failure it connects afresh."""
-        with _refusing_outages():
-            try:
-                with connection.begin():
-                    if self.is_sqlite:
-                        prepared.execute(connection, _BEGIN_IMMEDIATE, [{}])
-                    yield
-            except DBAPIError:
-                connection.invalidate()  # A failed commit can leave its transaction open.
-                raise
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -66,6 +57,40 @@ class Database:
                 "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
             )
             yield connection
+
+
+class KeptConnection:
+    """For one busy thread. Going to the pool each time would be a twentieth of a report."""
+
+    def __init__(self, database: Database) -> None:
+        self._engine = database.engine
+        self._connection = self._engine.connect()
+        self._trusted_until = 0.0
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """Commits at the end of the block."""
+        with _refusing_outages():
+            if time.monotonic() > self._trusted_until:  # The pool finds out if it has died.
+                self._connection.close()
+                self._connection = self._engine.connect()
+            try:
+                with self._connection.begin():
+                    _exclude_other_writers(self._connection)
+                    yield self._connection
+            except DBAPIError:
+                self._connection.invalidate()  # A failed commit can leave its transaction open.
+                raise
+            self._trusted_until = time.monotonic() + _TRUSTED_IDLE_SECONDS
+
+
+def _exclude_other_writers(connection: Connection) -> None:
+    """On PostgreSQL they lock the rows that they need."""
+    if connection.dialect.name == "sqlite":
+        prepared.execute(connection, _BEGIN_IMMEDIATE, [{}])
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _record: object) -> None:

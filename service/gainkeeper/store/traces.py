@@ -25,7 +25,9 @@ _TRACES = select(*_PART, "[" + func.aggregate_strings(_POINT, ",") + "]").group_
 
 _ITS_OPERATOR = (operators.c.run == points.c.run) & (operators.c.id == points.c.id)
 _PROPOSALS = select(operators.c.proposals).where(_ITS_OPERATOR).scalar_subquery()
+# Diagnostics need every point in the last half of an operator's proposals. This leaves a margin.
 _IS_EARLY = (points.c.section == "operators") & (5 * points.c.at < 2 * _PROPOSALS)
+_SLOTS_PER_EARLY_POINT = 32
 
 
 def read_past(
@@ -38,7 +40,7 @@ def read_past(
     if key is not None:
         statement = statement.where(points.c.id == key)
     if late:
-        statement = statement.where(~_IS_EARLY | (points.c.slot % 32 == 0))
+        statement = statement.where(~_IS_EARLY | (points.c.slot % _SLOTS_PER_EARLY_POINT == 0))
     found = {(row[0], row[1]): row[2] for row in connection.execute(statement)}
     traces = {part: found.get(part, "[]") for part in wanted}
     return Past(run, _read_events(connection, run.name), traces)

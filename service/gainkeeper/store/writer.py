@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from gainkeeper.runs.run import Change, Outcome
 from gainkeeper.schemas.findings import RefusalError
-from gainkeeper.store.database import Database
+from gainkeeper.store.database import Database, KeptConnection
 from gainkeeper.store.loading import Loader
 from gainkeeper.store.saving import Ledger
 
@@ -28,8 +28,7 @@ class _Job(NamedTuple):
 
 class Writer:
     def __init__(self, database: Database, loader: Loader) -> None:
-        self._database = database
-        self._connection = database.engine.connect()  # Kept, which spares a tenth of a report.
+        self._connection = KeptConnection(database)
         self._loader = loader
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._thread = Thread(target=self._work, name="writer", daemon=True)
@@ -74,8 +73,7 @@ class Writer:
 
     def _transact(self, group: list[_Job]) -> list[Result]:
         results: list[Result] = []
-        connection = self._connection
-        with self._database.writing_on(connection):
+        with self._connection.writing() as connection:
             names = {job.name for job in group}
             ledger = Ledger(connection, self._loader.load(connection, names, lock=True))
             for job in group:
