@@ -255,7 +255,8 @@ class LiveRun:
                 for key, operator in pending.items()
             },
         }
-        body = encode(report | parts)  # Counts stay pending if this fails or is interrupted.
+        body = encode(report | {name: part for name, part in parts.items() if part})
+        # Counts are taken only now, so that a failure or Ctrl-C in `encode` loses none.
         self._unanswered = body, {key: operator._take() for key, operator in pending.items()}
         self._finish_unanswered(retry_for)
 

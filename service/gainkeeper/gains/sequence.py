@@ -57,8 +57,9 @@ def evaluate(formula: Formula, steps: Any) -> Any:
     """The gain at a step, or at an array of steps, within one phase."""
     match formula:
         case PowerGain():
-            # Unlike `power`, `float_power` gives the same bits on every kind of processor.
-            gains = formula.scale / np.float_power(steps + formula.offset, formula.exponent)
+            # Both are the C library's. The bits of `np.power` would depend on the processor.
+            power: Any = pow if isinstance(steps, int) else np.float_power
+            gains = formula.scale / power(steps + formula.offset, formula.exponent)
             return gains if formula.cap is None else np.minimum(gains, formula.cap)
         case LogarithmicGain():
             return 1 / np.log(steps + formula.offset)

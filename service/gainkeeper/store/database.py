@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 _WAIT_SECONDS = 10
 _TRUSTED_IDLE_SECONDS = 0.05
 _BEGIN_IMMEDIATE = text("BEGIN IMMEDIATE")
+_COMMIT = text("COMMIT")
 _READ_ONLY = "25006"  # PostgreSQL's answer on a standby, as during a failover.
 
 # The driver's own transactions start too late to keep out other writers.
@@ -78,11 +79,12 @@ class KeptConnection:
                 self._connection.close()
                 self._connection = self._engine.connect()
             try:
-                with self._connection.begin():
-                    _exclude_other_writers(self._connection)
-                    yield self._connection
-            except DBAPIError:
-                self._connection.invalidate()  # A failed commit can leave its transaction open.
+                _exclude_other_writers(self._connection)
+                yield self._connection
+                prepared.execute(self._connection, _COMMIT, [{}])
+            except BaseException:
+                self._connection.invalidate()  # Its transaction ends with it, whatever its state.
+                self._trusted_until = 0.0
                 raise
             self._trusted_until = time.monotonic() + _TRUSTED_IDLE_SECONDS
 
