@@ -242,6 +242,8 @@ def footprint(folder):
         return sum(process.memory_full_info().pss for process in family) / 1e6
 
     with Service(folder) as service, Client(service.url) as client:
+        client.put_run("first start", inputs.config())
+        client.replay("first start", **inputs.record(10, 1))  # Compiles the loops.
         service.kill()
         start = time.perf_counter()
         service.start()
@@ -257,6 +259,7 @@ def footprint(folder):
 GOALS = {
     goal.__name__: goal
     for goal in (
+        footprint,  # Before PyMC loads Numba here, and takes a share of its memory.
         proposals,
         single,
         concurrent,
@@ -264,6 +267,5 @@ GOALS = {
         regressions,
         scaling,
         interference,
-        footprint,
     )
 }
