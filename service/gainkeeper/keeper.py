@@ -22,7 +22,7 @@ from gainkeeper.runs.run import Change, Outcome, Run, require_part, require_run
 from gainkeeper.runs.starts import Pilot
 from gainkeeper.schemas.base import Answer, Model
 from gainkeeper.schemas.parsing import parse
-from gainkeeper.schemas.runs import Mode, OnChange, RunPage, Section, Snapshot
+from gainkeeper.schemas.runs import Mode, OnChange, RunPage, Section
 from gainkeeper.store.store import Store
 from gainkeeper.workers import Workers
 
@@ -98,8 +98,8 @@ class Keeper:
         return await self._change(name, partial(reporting.apply_body, name, body), quick=False)
 
     async def replay(self, name: str, body: bytes) -> Outcome:
-        run = await self._recent(name)
-        if quick := len(body) <= _QUICK_REPLAY_BYTES and (run is None or _is_small(run.state)):
+        quick = len(body) <= _QUICK_REPLAY_BYTES and _is_small(await self._recent(name))
+        if quick:
             await self._load_replay_loops()
         return await self._change(name, partial(replaying.apply_body, name, body), quick=quick)
 
@@ -171,8 +171,11 @@ class Keeper:
             return await self.store.write(name, lambda r: self.workers.submit(change, r).result())
 
 
-def _is_small(state: Snapshot) -> bool:
+def _is_small(run: Run | None) -> bool:
     """A replay is answered with the whole run."""
+    if run is None:
+        return True
+    state = run.state
     return len(state.operators) <= _FEW_OPERATORS and estimated_numbers(state) <= _FEW_NUMBERS
 
 

@@ -89,9 +89,10 @@ class Connection:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _transport(self) -> Transport:
-        return self._transports.get(process := os.getpid()) or self._transports.setdefault(
-            process, transport_to(self._url, self._timeout)
-        )
+        process = os.getpid()
+        if transport := self._transports.get(process):
+            return transport
+        return self._transports.setdefault(process, transport_to(self._url, self._timeout))
 
 
 def _checked_url(text: str) -> SplitResult:

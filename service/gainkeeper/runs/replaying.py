@@ -27,7 +27,7 @@ def apply_body(name: str, body: bytes, run: Run | None) -> Outcome:
     request = parse(Replay, body)
     ids, codes = numbered_operators(request)
     record = record_of(request, len(codes))
-    digest = chains.digest_of([ids, codes, *record])
+    digest = chains.digest_of([ids, codes, *record]) if request.writer else b""
     chain = chains.find_writer(run, request)
     run = require_run(run, name)
     if chain is not None and chains.is_repeat(run.chains[chain], request, digest):

@@ -17,7 +17,7 @@ from pydantic_core import PydanticCustomError
 from gainkeeper.schemas import limits
 
 T = TypeVar("T")
-P = TypeVar("P")
+M = TypeVar("M")
 
 
 class Model(BaseModel):
@@ -89,7 +89,7 @@ Name = Annotated[Id, AfterValidator(_fits_in_url)]
 
 Vector = Annotated[list[float], Field(fail_fast=True)]
 Rows = Annotated[list[T], Field(fail_fast=True, min_length=1, max_length=limits.ROWS)]
-ListedOrPacked = Annotated[
-    Annotated[T, Tag("<list>")] | Annotated[P, Tag("<packed>")],
-    Discriminator(lambda given: "<packed>" if isinstance(given, dict | Model) else "<list>"),
+ListOrObject = Annotated[
+    Annotated[T, Tag("<list>")] | Annotated[M, Tag("<object>")],
+    Discriminator(lambda given: "<object>" if isinstance(given, dict | Model) else "<list>"),
 ]

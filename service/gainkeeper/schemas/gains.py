@@ -2,12 +2,21 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.arrays import Array, Observations
-from gainkeeper.schemas.base import Answer, Count, Model, PositiveCount, Probability, Whole, is_none
+from gainkeeper.schemas.base import (
+    Answer,
+    Count,
+    ListOrObject,
+    Model,
+    PositiveCount,
+    Probability,
+    Whole,
+    is_none,
+)
 from gainkeeper.schemas.findings import Finding
 
 _LARGEST_GAIN = 1e12
@@ -144,10 +153,8 @@ class GainValuesRequest(Model):
 
     gain: Gain
     """The schedule."""
-    steps: Annotated[
-        Annotated[list[PositiveCount], Field(fail_fast=True, max_length=limits.ROWS), Tag("<list>")]
-        | Annotated[StepRange, Tag("<range>")],
-        Discriminator(lambda steps: "<range>" if isinstance(steps, dict | StepRange) else "<list>"),
+    steps: ListOrObject[
+        Annotated[list[PositiveCount], Field(fail_fast=True, max_length=limits.ROWS)], StepRange
     ]
     """A list of step numbers, which count from 1, or a range."""
 

@@ -9,7 +9,7 @@ from gainkeeper.schemas.base import (
     Count,
     Dimension,
     Id,
-    ListedOrPacked,
+    ListOrObject,
     Model,
     Rows,
     Target,
@@ -101,7 +101,7 @@ class PackedRows(Model):
 class RegressionReport(Model):
     """Rows to learn from, in order."""
 
-    x: ListedOrPacked[Rows[Vector], PackedRows]
+    x: ListOrObject[Rows[Vector], PackedRows]
     """One list of regressors per row, or the same numbers packed. A row of zeros is skipped."""
     y: Rows[float]
     """One response per row."""

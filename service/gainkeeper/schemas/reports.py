@@ -7,7 +7,7 @@ from pydantic import Field, GetPydanticSchema, WithJsonSchema, model_validator
 from pydantic_core import core_schema
 
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.base import Id, ListedOrPacked, Model, PositiveCount, Rows
+from gainkeeper.schemas.base import Id, ListOrObject, Model, PositiveCount, Rows
 from gainkeeper.schemas.covariances import CovarianceReport
 from gainkeeper.schemas.operators import OperatorReport
 from gainkeeper.schemas.regressions import RegressionReport
@@ -97,9 +97,9 @@ class Replay(Sequenced):
     Each column is a list, or is packed, which is several times as quick to write and read.
     """
 
-    operator: ListedOrPacked[Rows[str], PackedOperators]
+    operator: ListOrObject[Rows[str], PackedOperators]
     """The id of each proposal's operator."""
-    accepted: ListedOrPacked[Rows[bool], PackedFlags]
+    accepted: ListOrObject[Rows[bool], PackedFlags]
     """Whether each was accepted."""
-    log_alpha: ListedOrPacked[Rows[LogAlpha], PackedNumbers]
+    log_alpha: ListOrObject[Rows[LogAlpha], PackedNumbers]
     """Each log acceptance ratio. Null counts the proposal but does not tune."""

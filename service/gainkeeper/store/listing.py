@@ -1,7 +1,5 @@
 """Pages of runs."""
 
-from datetime import UTC, datetime
-
 from sqlalchemy import Connection, select
 
 from gainkeeper.schemas.runs import RunPage, RunSummary
@@ -17,8 +15,5 @@ def read_page(
         statement = statement.where(runs.c.name > after)
     if contains is not None:
         statement = statement.where(runs.c.name.icontains(contains, autoescape=True))
-    found = [
-        RunSummary(**{**row, "updated_at": datetime.fromtimestamp(row["updated_at"], UTC)})
-        for row in connection.execute(statement).mappings()
-    ]
+    found = [RunSummary(**row) for row in connection.execute(statement).mappings()]
     return RunPage(runs=found[:limit], next=found[limit - 1].name if len(found) > limit else None)

@@ -193,7 +193,7 @@ def _operator_row(operator: OperatorState, position: int) -> Row:
 
 
 def _chain_row(chain: Chain, _position: int) -> Row:
-    return dict(zip(Chain._fields, chain, strict=True))
+    return chain._asdict()
 
 
 def _estimate_row(state: Any, position: int) -> Row:

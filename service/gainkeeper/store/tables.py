@@ -1,5 +1,6 @@
 """The tables as the code sees them. Only the migrations make them."""
 
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -43,6 +44,17 @@ class Document(TypeDecorator[Any]):
 
 _adapter = cache(TypeAdapter)
 
+
+class Moment(TypeDecorator[Any]):
+    """Written as seconds since 1970, and read as a time in UTC."""
+
+    impl = Double
+    cache_ok = True
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> datetime:
+        return datetime.fromtimestamp(value, UTC)
+
+
 # Byte order on both databases, so that pages of runs come in the same order.
 Key = Text().with_variant(Text(collation="C"), "postgresql")
 
@@ -64,7 +76,7 @@ runs = Table(
     _required("revision", BigInteger),
     # Random on every write. A revision can recur, after a deletion or a restored backup.
     _required("stamp", BigInteger),
-    _required("updated_at", Double),
+    _required("updated_at", Moment),
     _required("auto_optimize", Boolean),
     _required("auto_optimize_delay", BigInteger),
     Column("tune_until", BigInteger),
@@ -146,7 +158,7 @@ events = Table(
     metadata,
     _run_key(),
     Column("revision", BigInteger, primary_key=True),
-    _required("time", Double),
+    _required("time", Moment),
     _required("kind", Text),
     _required("message", Text),
 )

@@ -4,7 +4,6 @@ The database joins each trace into one text. A Python object per row would hold 
 with it every report, for a quarter of a second on a wide run.
 """
 
-from datetime import UTC, datetime
 from functools import reduce
 
 from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
@@ -48,7 +47,4 @@ def read_past(
 
 def _read_events(connection: Connection, name: str) -> list[Event]:
     statement = select(*events.c[tuple(Event.model_fields)]).filter_by(run=name)
-    return [
-        Event(**{**row, "time": datetime.fromtimestamp(row["time"], UTC)})
-        for row in connection.execute(statement.order_by("revision")).mappings()
-    ]
+    return [Event(**row) for row in connection.execute(statement.order_by("revision")).mappings()]
