@@ -89,6 +89,7 @@ def methods(fixture):
         "`get_run`": lambda: client.get_run("run"),
         "`get_snapshot`": lambda: client.get_snapshot("run"),
         "`put_snapshot`": lambda: client.put_snapshot(next(names), snapshot),
+        "`restore`": lambda: client.restore("copy", config, snapshot),
         "`history`": lambda: client.history("run"),
         "`diagnostics`": lambda: client.diagnostics("run"),
         "`report` on every operator": lambda: client.report("run", {"operators": counts}),
@@ -102,6 +103,8 @@ def methods(fixture):
 
 
 def commands(fixture):
+    backups = itertools.count()
+
     def command(*arguments):
         return lambda: subprocess.run(
             [COMMAND, *arguments],
@@ -120,6 +123,8 @@ def commands(fixture):
         "`gainkeeper export`": command("export", "run", "-o", "saved.json"),
         "`gainkeeper import`": command("import", "copy", "saved.json", "--replace"),
         "`gainkeeper demo`": command("demo"),
+        "`gainkeeper backup`": lambda: command("backup", f"{next(backups)}.db")(),
+        "`gainkeeper restore`": command("restore", "0.db", "--replace"),
     }
 
 
