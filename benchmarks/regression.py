@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from benchmarks.tables import heading, row
-from gainkeeper.regression.order import compare_orders
+from gainkeeper.estimators.regression.order import compare_orders
 from gainkeeper.schemas.orders import OrderRequest
 from tests.support import regressions as simulated
 

@@ -9,9 +9,9 @@ from benchmarks.tables import heading, row
 from benchmarks.tuning.peers import BEAST, run_peer
 from benchmarks.tuning.settling import AUTO
 from gainkeeper.schemas.rules import AutoGain
-from gainkeeper.simulation.comparing import first_state
-from gainkeeper.simulation.course import Scenario, run
+from gainkeeper.simulation.comparison import first_state
 from gainkeeper.simulation.samplers import ideal_size
+from gainkeeper.simulation.scenario import Scenario, run
 from gainkeeper.simulation.targets import TARGETS
 
 STATISTICS = {

@@ -5,8 +5,8 @@ import time
 import numpy as np
 
 from benchmarks.tables import heading, row
-from gainkeeper.operators.replaying import Record, replay
-from gainkeeper.simulation.comparing import first_state
+from gainkeeper.operators.replay import Record, replay
+from gainkeeper.simulation.comparison import first_state
 from gainkeeper.simulation.targets import TARGETS
 from tests.support.tuning import GAINS, TUNING, count_calls, oversized_errors, pooled_error
 

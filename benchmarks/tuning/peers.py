@@ -4,7 +4,7 @@ from math import exp, log, sqrt
 
 import numpy as np
 
-from gainkeeper.compiled import compiled
+from gainkeeper.numerics.jit import compiled
 from gainkeeper.simulation.samplers import propose
 from gainkeeper.simulation.targets import exact_draws, log_density, width
 

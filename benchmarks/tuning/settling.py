@@ -9,9 +9,9 @@ from benchmarks.tables import heading, row
 from benchmarks.tuning.peers import BEAST, STAN, run_peer
 from gainkeeper.schemas.rules import AutoGain
 from gainkeeper.schemas.simulations import Shift
-from gainkeeper.simulation.comparing import first_state, repeat
-from gainkeeper.simulation.course import Course, Scenario
+from gainkeeper.simulation.comparison import first_state, repeat
 from gainkeeper.simulation.samplers import ideal_size
+from gainkeeper.simulation.scenario import Course, Scenario
 from gainkeeper.simulation.targets import TARGETS
 
 AUTO = "`auto`"

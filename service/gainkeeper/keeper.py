@@ -12,18 +12,22 @@ from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from gainkeeper.offloading import StaleError, accept, answer_body, answer_past, attempt
-from gainkeeper.operators.replaying import load_loops
-from gainkeeper.runs import chains, opening, replaying, reporting, snapshots, steering, views
-from gainkeeper.runs.diagnostics import diagnose
-from gainkeeper.runs.estimators import estimated_numbers
+from gainkeeper.diagnostics.run import diagnose
+from gainkeeper.estimators.base import estimated_numbers
+from gainkeeper.operators.replay import load_loops
+from gainkeeper.runs import chains, snapshots, views
+from gainkeeper.runs import lifecycle as opening
+from gainkeeper.runs import replays as replaying
+from gainkeeper.runs import reports as reporting
+from gainkeeper.runs import warmup as steering
+from gainkeeper.runs.attempts import StaleError, accept, answer_body, answer_past, attempt
 from gainkeeper.runs.history import history
-from gainkeeper.runs.run import Change, Outcome, Run, require_part, require_run
 from gainkeeper.runs.starts import Pilot
+from gainkeeper.runs.state import Change, Outcome, Run, require_part, require_run
 from gainkeeper.schemas.base import Answer, Model
-from gainkeeper.schemas.parsing import parse
 from gainkeeper.schemas.runs import Mode, OnChange, RunPage, Section
 from gainkeeper.store.store import Store
+from gainkeeper.validation import parse
 from gainkeeper.workers import Workers
 
 M = TypeVar("M", bound=Model)

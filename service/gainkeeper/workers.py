@@ -7,8 +7,8 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import ParamSpec, TypeVar
 
-from gainkeeper import metrics
-from gainkeeper.offloading import set_up_worker
+from gainkeeper.api import metrics
+from gainkeeper.runs.attempts import set_up_worker
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import RefusalError, error
 

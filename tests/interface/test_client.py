@@ -198,7 +198,7 @@ def press_ctrl_c(*_):
 def test_ctrl_c_while_a_report_is_encoded_loses_no_count(client, monkeypatch):
     with client.open_run(name := new_name(), CONFIG) as run:
         sample(run, range(1000))
-        monkeypatch.setattr("gainkeeper.client.live.encode", press_ctrl_c)
+        monkeypatch.setattr("gainkeeper.client.live_run.encode", press_ctrl_c)
         with pytest.raises(KeyboardInterrupt):
             run.report()
         monkeypatch.undo()

@@ -5,10 +5,10 @@ import httpx
 import pytest
 
 from gainkeeper import Client
-from gainkeeper.access import Right, tokens_for
 from gainkeeper.client.errors import RefusedError
 from gainkeeper.errors import SetupError
-from gainkeeper.settings import Settings
+from gainkeeper.server.settings import Settings
+from gainkeeper.server.tokens import Right, tokens_for
 from tests.support.api import codes, new_name
 from tests.support.service import Service, wait_until
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 SCRIPT = """
-from gainkeeper.compiled import compiled
+from gainkeeper.numerics.jit import compiled
 
 @compiled()
 def double(number):

@@ -7,10 +7,10 @@ import pytest
 
 from gainkeeper.errors import SetupError
 from gainkeeper.schemas.findings import RefusalError
-from gainkeeper.settings import read_settings
+from gainkeeper.server.settings import read_settings
 from gainkeeper.store.address import Address
 from gainkeeper.store.database import Database
-from gainkeeper.store.migrating import migrate
+from gainkeeper.store.migrate import migrate
 from tests.support.service import COMMAND, environment, free_port
 
 
@@ -95,7 +95,7 @@ MIGRATING_ON_CUE = """
 import logging, sys
 from gainkeeper.store.address import Address
 from gainkeeper.store.database import Database
-from gainkeeper.store.migrating import migrate
+from gainkeeper.store.migrate import migrate
 
 logging.basicConfig(level=logging.INFO, stream=sys.stdout)
 print(flush=True)

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gainkeeper.regression import estimate
+from gainkeeper.estimators.regression import estimator as estimate
+from gainkeeper.numerics.thinning import marks
 from gainkeeper.schemas.findings import RefusalError
 from gainkeeper.schemas.regressions import RegressionState
-from gainkeeper.thinning import marks
 from tests.support import regressions as simulated
 from tests.support.api import Api, codes, new_run_path, places
 from tests.support.needs import reference_json

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gainkeeper.regression import significance
-from gainkeeper.regression.residuals import summarise
-from gainkeeper.regression.significance import Evidence
+from gainkeeper.diagnostics.residuals import summarise
+from gainkeeper.estimators.regression import significance
+from gainkeeper.estimators.regression.significance import Evidence
 from tests.support.regressions import FAULTS, flagged, healthy, learn, problem
 
 

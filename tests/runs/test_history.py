@@ -4,7 +4,7 @@ from math import exp, inf
 import numpy as np
 import pytest
 
-from gainkeeper.thinning import slot
+from gainkeeper.numerics.thinning import slot
 from tests.support.api import Api, codes
 
 MEAN = {"statistics": [{"id": "s", "gain": {"kind": "power", "exponent": 1}}]}

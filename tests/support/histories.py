@@ -8,9 +8,11 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.special import ndtr
 
+from gainkeeper.diagnostics.run import diagnose
 from gainkeeper.operators.views import progress
-from gainkeeper.runs import opening, replaying, reporting
-from gainkeeper.runs.diagnostics import diagnose
+from gainkeeper.runs import lifecycle as opening
+from gainkeeper.runs import replays as replaying
+from gainkeeper.runs import reports as reporting
 from gainkeeper.runs.history import Past
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import cholesky, toeplitz
 from scipy.signal import lfilter
 
-from gainkeeper.regression import estimate
-from gainkeeper.regression.residuals import check_residuals
+from gainkeeper.diagnostics.residuals import check_residuals
+from gainkeeper.estimators.regression import estimator as estimate
 from gainkeeper.schemas.regressions import RegressionConfig, RegressionReport
 
 AR4 = np.array([0.6, -0.3, 0.2, 0.25])

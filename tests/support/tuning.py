@@ -4,16 +4,16 @@ from math import atan, log, pi
 
 import numpy as np
 
-from gainkeeper.operators import tuning
-from gainkeeper.operators.dual_averaging import averaged_value
+from gainkeeper.operators import update as tuning
 from gainkeeper.operators.leases import lease
 from gainkeeper.operators.precedence import beast_gain
+from gainkeeper.operators.rules.dual_averaging import averaged_value
 from gainkeeper.operators.stages import Circumstances, Stage
 from gainkeeper.schemas.operators import OperatorReport
 from gainkeeper.schemas.rules import AutoGain, DualAveragingGain
-from gainkeeper.simulation.comparing import first_state, repeat
-from gainkeeper.simulation.course import Scenario
+from gainkeeper.simulation.comparison import first_state, repeat
 from gainkeeper.simulation.samplers import Chain, ideal_size
+from gainkeeper.simulation.scenario import Scenario
 
 TUNING = Circumstances(Stage.TUNING)
 AUTO = AutoGain(kind="auto")

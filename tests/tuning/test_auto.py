@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gainkeeper.operators import tuning
+from gainkeeper.operators import update as tuning
 from gainkeeper.schemas import limits
-from gainkeeper.simulation.comparing import first_state
-from gainkeeper.simulation.course import Scenario, run
+from gainkeeper.simulation.comparison import first_state
+from gainkeeper.simulation.scenario import Scenario, run
 from gainkeeper.simulation.targets import TARGETS
 from tests.support.api import Api, codes, new_run_path
 from tests.support.tuning import AUTO, GAINS, TUNING, after_report, lease_of, walk_acceptance

@@ -8,9 +8,9 @@ import pytest
 from scipy.stats import ks_2samp
 
 from gainkeeper.schemas.simulations import Shift, TargetName
-from gainkeeper.simulation.comparing import first_state
-from gainkeeper.simulation.course import Course, Scenario, run
+from gainkeeper.simulation.comparison import first_state
 from gainkeeper.simulation.samplers import Chain, ideal_size
+from gainkeeper.simulation.scenario import Course, Scenario, run
 from gainkeeper.simulation.targets import TARGETS, exact_draws
 from tests.support.api import codes, places
 from tests.support.tuning import GAINS

@@ -7,9 +7,9 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from gainkeeper import dashboard
-from gainkeeper.api import analysis, beast, gains, regressions, runs, service, simulations
+from gainkeeper.api.errors import HANDLERS
 from gainkeeper.api.openapi import build_document
-from gainkeeper.api.problems import HANDLERS
+from gainkeeper.api.routes import analysis, beast, gains, regressions, runs, service, simulations
 from gainkeeper.keeper import Keeper
 
 

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from gainkeeper.api import guide
-from gainkeeper.api.problems import MEDIA_TYPE
+from gainkeeper.api import introduction as guide
+from gainkeeper.api.errors import MEDIA_TYPE
 from gainkeeper.schemas.findings import Problem
 
 _JSON = "application/json"

@@ -8,11 +8,11 @@ from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 from starlette.types import Receive, Scope, Send
 
-from gainkeeper.api import runs
-from gainkeeper.api.problems import HANDLERS
+from gainkeeper.api.errors import HANDLERS
+from gainkeeper.api.routes import runs
 from gainkeeper.schemas.base import Name
 from gainkeeper.schemas.findings import RefusalError
-from gainkeeper.schemas.parsing import finding_at
+from gainkeeper.validation import finding_at
 
 _NAME = TypeAdapter(Name)
 _PATH = re.compile("/v1/runs/([^/]+)/reports")

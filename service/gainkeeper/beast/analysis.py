@@ -4,12 +4,17 @@ from collections.abc import Iterator, Mapping
 from math import fsum
 from typing import BinaryIO
 
-from gainkeeper.beast import doubts, parsing, plates, restoring, versions, wording
+from gainkeeper.beast import messages as wording
+from gainkeeper.beast import parser as parsing
+from gainkeeper.beast import plates, versions
+from gainkeeper.beast import resume as restoring
+from gainkeeper.beast import version_findings as doubts
+from gainkeeper.beast.config import Settings
 from gainkeeper.beast.document import Document
 from gainkeeper.beast.selection import Selection
-from gainkeeper.beast.settings import Settings
 from gainkeeper.beast.state import read_state
-from gainkeeper.runs import loading, opening
+from gainkeeper.runs import config as loading
+from gainkeeper.runs import lifecycle as opening
 from gainkeeper.schemas.beast import BeastAnalysis, BeastVersion, DeclaredOperator
 from gainkeeper.schemas.findings import Finding, RefusalError, refuse_errors
 from gainkeeper.schemas.runs import RunConfig, RunView

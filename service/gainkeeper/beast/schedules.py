@@ -4,9 +4,9 @@ from typing import Any
 
 from gainkeeper.beast.document import Document
 from gainkeeper.beast.elements import Element
-from gainkeeper.beast.wording import with_input_names
+from gainkeeper.beast.messages import with_input_names
 from gainkeeper.operators.precedence import FALLBACK_EXPONENT
-from gainkeeper.runs import loading
+from gainkeeper.runs import config as loading
 from gainkeeper.schemas.beast import BeastVersion
 from gainkeeper.schemas.findings import Finding, RefusalError, error, quote, suggest, warning
 

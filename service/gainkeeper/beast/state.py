@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
+from gainkeeper import validation as parsing
 from gainkeeper.beast.selection import NO_ID
-from gainkeeper.schemas import parsing
 from gainkeeper.schemas.base import Model
 from gainkeeper.schemas.findings import RefusalError, invalid, quote
 from gainkeeper.schemas.operators import OperatorState

@@ -2,7 +2,8 @@
 
 import typer
 
-from gainkeeper.cli import operating, using
+from gainkeeper.cli import run_commands as using
+from gainkeeper.cli import service_commands as operating
 
 app = typer.Typer(
     help="Gain schedules and durable tuning state for adaptive MCMC and SAEM.",

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from gainkeeper.beast.foreign import refuse_known_kinds
+from gainkeeper.beast.file_kinds import refuse_known_kinds
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.beast import BeastAnalysis
 from gainkeeper.schemas.findings import invalid

@@ -1,8 +1,8 @@
 """The Python client. It holds no tuning rule, and imports nothing of the server but its schemas."""
 
+from gainkeeper.client.client import Client
 from gainkeeper.client.errors import GainkeeperError, RefusedError, UnavailableError
-from gainkeeper.client.live import LiveOperator, LiveRun
-from gainkeeper.client.routes import Client
+from gainkeeper.client.live_run import LiveOperator, LiveRun
 
 __all__ = [
     "Client",

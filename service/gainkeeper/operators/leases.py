@@ -6,7 +6,7 @@ Leases depend on counts and never on a clock, so a seeded chain is reproducible.
 from math import floor
 
 from gainkeeper.gains.sequence import span_at
-from gainkeeper.operators import tuning
+from gainkeeper.operators import update as tuning
 from gainkeeper.operators.stages import Circumstances, Stage, proposals_left
 from gainkeeper.schemas.gains import Schedule
 from gainkeeper.schemas.operators import OperatorState

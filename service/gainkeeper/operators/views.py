@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from gainkeeper.operators import tuning
-from gainkeeper.operators.dual_averaging import averaged_value
+from gainkeeper.operators import update as tuning
 from gainkeeper.operators.leases import lease
+from gainkeeper.operators.rules.dual_averaging import averaged_value
 from gainkeeper.operators.stages import Circumstances, Stage
 from gainkeeper.schemas.operators import OperatorProgress, OperatorState, OperatorView
 

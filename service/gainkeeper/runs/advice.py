@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from gainkeeper.estimators.saem.advice import check_schedule
 from gainkeeper.gains.checks import check_settles
 from gainkeeper.operators.horizon import check_delay, horizon_of
 from gainkeeper.operators.reach import check_reach
-from gainkeeper.runs.run import Run
-from gainkeeper.saem.advice import check_schedule
+from gainkeeper.runs.state import Run
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.runs import RunConfig
 

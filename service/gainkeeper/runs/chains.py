@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gainkeeper.runs import views
-from gainkeeper.runs.run import Chain, Outcome, Run, require_run
+from gainkeeper.runs.state import Chain, Outcome, Run, require_run
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import conflict, invalid
 from gainkeeper.schemas.reports import Sequenced

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
-from gainkeeper.runs.run import PartKey, Run
+from gainkeeper.runs.state import PartKey, Run
 from gainkeeper.runs.views import present_points
 from gainkeeper.schemas.history import Event, History, Trace
 from gainkeeper.schemas.runs import SECTIONS

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from gainkeeper.operators import resolving
+from gainkeeper.estimators.base import ESTIMATORS, require_storable
+from gainkeeper.operators import config as resolving
 from gainkeeper.operators.types import full_type_name
 from gainkeeper.runs import views
-from gainkeeper.runs.estimators import ESTIMATORS, require_storable
-from gainkeeper.runs.run import Outcome, Run, parts, require_run
+from gainkeeper.runs.state import Outcome, Run, parts, require_run
 from gainkeeper.schemas.findings import Finding, conflict, error, refuse_errors
 from gainkeeper.schemas.history import EventKind
 from gainkeeper.schemas.operators import OperatorState
-from gainkeeper.schemas.parsing import parse
 from gainkeeper.schemas.runs import Snapshot
+from gainkeeper.validation import parse
 
 
 def put_snapshot(name: str, body: bytes, expected_revision: int | None, run: Run | None) -> Outcome:

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from gainkeeper.operators import scales, tuning
-from gainkeeper.runs.loading import Loaded, load
-from gainkeeper.runs.run import Run, require_run
-from gainkeeper.saem import covariance
+from gainkeeper.estimators.covariance import estimator as covariance
+from gainkeeper.operators import scales
+from gainkeeper.operators import update as tuning
+from gainkeeper.runs.config import Loaded, load
+from gainkeeper.runs.state import Run, require_run
 from gainkeeper.schemas.findings import Finding, info, invalid, quote
 from gainkeeper.schemas.runs import Snapshot
 

@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from gainkeeper.operators import tuning, views
+from gainkeeper.estimators.base import ESTIMATORS
+from gainkeeper.numerics.thinning import Point
+from gainkeeper.operators import update as tuning
+from gainkeeper.operators import views
 from gainkeeper.operators.horizon import horizon_of
 from gainkeeper.operators.reach import reach_within
 from gainkeeper.operators.stages import Stage
-from gainkeeper.runs.estimators import ESTIMATORS
-from gainkeeper.runs.run import PartKey, Run, parts
+from gainkeeper.runs.state import PartKey, Run, parts
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.reports import Report
 from gainkeeper.schemas.runs import ChainView, ReportAnswer, RunConfig, RunView
-from gainkeeper.thinning import Point
 
 
 def alerts(run: Run, operator_ids: Iterable[str]) -> Iterator[Finding]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gainkeeper.compiled import compiled
 from gainkeeper.gains.sequence import Floats
+from gainkeeper.numerics.jit import compiled
 from gainkeeper.simulation.targets import Target, exact_draws, log_density, width
 
 _BLOCK = 20_000

@@ -15,7 +15,7 @@ from gainkeeper.schemas.findings import quote, suggest
 from gainkeeper.store import tables
 from gainkeeper.store.address import Address
 from gainkeeper.store.database import Database
-from gainkeeper.store.migrating import explaining_failures, migrate, schema_revision
+from gainkeeper.store.migrate import explaining_failures, migrate, schema_revision
 
 _ROWS_AT_ONCE = 1_000
 

@@ -8,13 +8,13 @@ from typing import TypeVar
 from sqlalchemy import URL, Connection
 
 from gainkeeper.runs.history import Past
-from gainkeeper.runs.run import Change, Outcome, Run, require_run
+from gainkeeper.runs.state import Change, Outcome, Run, require_run
 from gainkeeper.schemas.runs import RunPage, Section
 from gainkeeper.store.database import Database
+from gainkeeper.store.history import read_past
 from gainkeeper.store.listing import read_page
-from gainkeeper.store.loading import Loader
-from gainkeeper.store.migrating import migrate
-from gainkeeper.store.traces import read_past
+from gainkeeper.store.migrate import migrate
+from gainkeeper.store.read import Loader
 from gainkeeper.store.writer import Writer
 
 T = TypeVar("T")

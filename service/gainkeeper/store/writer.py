@@ -9,11 +9,11 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import NamedTuple
 
-from gainkeeper.runs.run import Change, Outcome
+from gainkeeper.runs.state import Change, Outcome
 from gainkeeper.schemas.findings import RefusalError
 from gainkeeper.store.database import Database, KeptConnection
-from gainkeeper.store.loading import Loader
-from gainkeeper.store.saving import Ledger
+from gainkeeper.store.read import Loader
+from gainkeeper.store.write import Ledger
 
 _LARGEST_GROUP = 256
 

@@ -1,0 +1,227 @@
+"""Routes that open, read and change runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from gainkeeper.api.body import (
+    answer,
+    committed,
+    json_body,
+    keeper_of,
+    refuse_other_parameters,
+)
+from gainkeeper.api.openapi import documented
+from gainkeeper.api.routes import examples
+from gainkeeper.schemas import limits
+from gainkeeper.schemas.base import Id, Name
+from gainkeeper.schemas.diagnostics import Diagnostics
+from gainkeeper.schemas.history import History
+from gainkeeper.schemas.reports import Replay, Report
+from gainkeeper.schemas.runs import (
+    Freeze,
+    Mode,
+    OnChange,
+    ReportAnswer,
+    Restart,
+    Restore,
+    RunConfig,
+    RunPage,
+    RunView,
+    Section,
+    Snapshot,
+)
+
+router = APIRouter(prefix="/v1/runs", tags=["Runs"])
+
+RunName = Annotated[Name, Path(description="The run's name.", examples=["demo"])]
+ImportedName = Annotated[Name, Path(description="The run's name.", examples=["imported"])]
+ChainName = Annotated[Name, Path(description="Any name for the process.", examples=["0"])]
+ChangePolicy = Annotated[
+    OnChange, Query(description="What to do if resuming would change a gain or its meaning.")
+]
+
+_MISSING = {404: "There is no such run."}
+_OUT_OF_TURN = {409: "The writer has expired, or the sequence or iteration is not the next."}
+
+
+@router.put(
+    "/{name}",
+    **documented(
+        RunConfig,
+        RunView,
+        examples=examples.CONFIGS,
+        statuses={
+            200: "Resumed.",
+            201: "Created.",
+            404: "There is no run to resume or to start from.",
+            409: "The run has taken reports, or the configuration would change its gains.",
+        },
+    ),
+)
+async def open_run(
+    request: Request,
+    name: RunName,
+    mode: Annotated[Mode, Query(description="Resuming is always asked for.")] = "create",
+    on_change: ChangePolicy = "refuse",
+    start_from: Annotated[
+        Name | None, Query(description="A run whose tuned values replace the starts, by id.")
+    ] = None,
+) -> Response:
+    """Create a run from a configuration, or resume it with the gains that it had."""
+    refuse_other_parameters(request, "mode", "on_change", "start_from")
+    body = await json_body(request)
+    return committed(await keeper_of(request).open_run(name, body, mode, on_change, start_from))
+
+
+@router.put("/{name}/chains/{chain}", **documented(answers=RunView, statuses=_MISSING))
+async def open_chain(request: Request, name: RunName, chain: ChainName) -> Response:
+    """Get the run's state and a `writer` token. It ends the chain's earlier token."""
+    return committed(await keeper_of(request).open_chain(name, chain))
+
+
+@router.post(
+    "/{name}/reports",
+    **documented(Report, ReportAnswer, examples=examples.REPORTS, statuses=_MISSING | _OUT_OF_TURN),
+)
+async def report(request: Request, name: RunName) -> Response:
+    """Report one round of results, and get the values and leases to go on with."""
+    return committed(await keeper_of(request).report(name, await json_body(request)))
+
+
+@router.post(
+    "/{name}/replays",
+    **documented(Replay, RunView, examples=examples.REPLAYS, statuses=_MISSING | _OUT_OF_TURN),
+)
+async def replay(request: Request, name: RunName) -> Response:
+    """Apply a record of proposals one at a time. However it is cut, the result is the same."""
+    return committed(await keeper_of(request).replay(name, await json_body(request)))
+
+
+@router.get("/{name}", **documented(answers=RunView, statuses=_MISSING))
+async def get_run(request: Request, name: RunName) -> Response:
+    """Read a run's values, counts and settings."""
+    return answer(await keeper_of(request).view(name))
+
+
+@router.get("", **documented(answers=RunPage))
+async def list_runs(
+    request: Request,
+    after: Annotated[Id | None, Query(description="The `next` of the page before.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000, description="Runs per page.")] = 100,
+    contains: Annotated[
+        Id | None, Query(description="Only names with this part, whatever the case of A to Z.")
+    ] = None,
+) -> Response:
+    """List the runs by name, a page at a time."""
+    return answer((await keeper_of(request).runs(after, limit, contains)).encode())
+
+
+@router.get("/{name}/history", **documented(answers=History, statuses=_MISSING))
+async def get_history(
+    request: Request,
+    name: RunName,
+    section: Annotated[Section | None, Query(description="Only this kind of part.")] = None,
+    id: Annotated[Id | None, Query(description="Only the part with this id.")] = None,
+    points: Annotated[int, Query(ge=2, le=4000, description="The most points per trace.")] = 500,
+) -> Response:
+    """Read thinned traces of value, gain and acceptance, and the run's events."""
+    return answer(await keeper_of(request).history(name, section, id, points))
+
+
+@router.get("/{name}/diagnostics", **documented(answers=Diagnostics, statuses=_MISSING))
+async def get_diagnostics(request: Request, name: RunName) -> Response:
+    """Look for signs of trouble in the run's history."""
+    return answer(await keeper_of(request).diagnostics(name))
+
+
+@router.post(
+    "/{name}/restarts",
+    **documented(Restart, RunView, examples=examples.RESTARTS, statuses=_MISSING),
+)
+async def restart(request: Request, name: RunName) -> Response:
+    """Restart dual averaging at the end of a warm-up window."""
+    return committed(await keeper_of(request).restart(name, await json_body(request)))
+
+
+@router.post(
+    "/{name}/freeze", **documented(Freeze, RunView, examples=examples.FREEZES, statuses=_MISSING)
+)
+async def freeze(request: Request, name: RunName) -> Response:
+    """End adaptation. Dual averaging ends on its averaged value."""
+    return committed(await keeper_of(request).freeze(name, await json_body(request)))
+
+
+@router.get("/{name}/snapshot", **documented(answers=Snapshot, statuses=_MISSING))
+async def get_snapshot(request: Request, name: RunName) -> Response:
+    """Read the run's whole state, to keep with the sampler's own save."""
+    return answer(await keeper_of(request).snapshot(name))
+
+
+@router.put(
+    "/{name}/snapshot",
+    **documented(
+        Snapshot,
+        RunView,
+        examples=examples.SNAPSHOTS,
+        statuses={
+            200: "Rewound.",
+            201: "Imported.",
+            404: "A revision was expected, but there is no such run.",
+            409: "The run exists, and is not at the expected revision.",
+        },
+    ),
+)
+async def put_snapshot(
+    request: Request,
+    name: ImportedName,
+    expected_revision: Annotated[
+        int | None,
+        Query(ge=0, le=limits.COUNT, description="To rewind a run: its present revision."),
+    ] = None,
+) -> Response:
+    """Import a snapshot as a new run, or rewind a run and all its chains to it."""
+    refuse_other_parameters(request, "expected_revision")
+    body = await json_body(request)
+    return committed(await keeper_of(request).put_snapshot(name, body, expected_revision))
+
+
+@router.post(
+    "/{name}/restore",
+    **documented(
+        Restore,
+        RunView,
+        examples=examples.RESTORES,
+        statuses={
+            200: "Rewound and resumed.",
+            201: "Imported and resumed.",
+            409: "The configuration does not fit the stored run, or the snapshot.",
+        },
+    ),
+)
+async def restore(
+    request: Request, name: ImportedName, on_change: ChangePolicy = "refuse"
+) -> Response:
+    """Put back a snapshot and resume it with a configuration, both or neither."""
+    refuse_other_parameters(request, "on_change")
+    return committed(await keeper_of(request).restore(name, await json_body(request), on_change))
+
+
+@router.delete("/{name}/chains/{chain}", **documented(statuses={204: "Closed."} | _MISSING))
+async def close_chain(
+    request: Request,
+    name: RunName,
+    chain: ChainName,
+    writer: Annotated[Id | None, Query(description="Close it only if this is its token.")] = None,
+) -> Response:
+    """Close a chain, so that the others get its share of the leases."""
+    refuse_other_parameters(request, "writer")
+    await keeper_of(request).close_chain(name, chain, writer)
+    return Response(status_code=204)
+
+
+@router.delete("/{name}", **documented(statuses={204: "Deleted."} | _MISSING))
+async def delete_run(request: Request, name: RunName) -> Response:
+    """Delete a run with its chains and history."""
+    await keeper_of(request).delete_run(name)
+    return Response(status_code=204)

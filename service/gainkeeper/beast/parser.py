@@ -1,0 +1,157 @@
+"""From a stream of XML to elements, in memory that does not grow with the sequences."""
+
+import codecs
+import json
+import string
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import BinaryIO
+
+from lxml import etree
+
+from gainkeeper.beast import file_kinds as foreign
+from gainkeeper.beast import variables
+from gainkeeper.beast.elements import Element, refusal_at
+from gainkeeper.schemas import beast as limits
+from gainkeeper.schemas.findings import RefusalError, quote
+
+_CHUNK_BYTES = 2**16
+_RESIDUES = (string.ascii_letters + "?-").encode()
+_DATA_TAGS = {"sequence", "taxon"}
+_LONGEST_TEXT = 1_000
+_LONG_ATTRIBUTES = {"range": 2**20, "namespace": 20_000, "operatorPattern": 20_000}
+_REMEDIES = {  # By a word in libxml2's message.
+    "encoding": "Save the file as UTF-8, or name its encoding in the `<?xml … ?>` line.",
+    "entityref": "Write an ampersand as `&amp;`.",
+    "entity": "Only entities that the file itself defines are read: write the text in its place.",
+}
+
+
+def parse(file: BinaryIO, given: Mapping[str, str]) -> Element:
+    """The root element, with variables replaced. The file is read twice, from its start."""
+    file.seek(0)
+    encoding = json.detect_encoding(file.read(4))
+    # The parser decodes. But variables are replaced before it, on bytes that must extend ASCII.
+    wide = None if encoding.startswith("utf-8") else encoding
+    _refuse_all_but_xml(next(_chunks(file, wide), b""))
+    values = variables.values_of(_chunks(file, wide), given)
+    builder = _Builder()
+    parser = etree.XMLParser(
+        target=builder,  # type: ignore[call-overload]
+        encoding=wide and "utf-8",
+        resolve_entities="internal",
+        no_network=True,
+        huge_tree=True,
+    )
+    try:
+        _feed(parser, builder, variables.substituted(_chunks(file, wide), values))
+    except etree.XMLSyntaxError as cause:
+        raise _malformed(cause) from None
+    try:
+        parser.close()
+    except etree.XMLSyntaxError as cause:
+        if len(builder.open) > 1 or not builder.open[0].children:
+            message = "The file ends before its `</beast>`, so it was cut short. Send all of it."
+            raise refusal_at(builder.line, "truncated_file", message) from None
+        raise _malformed(cause) from None
+    return builder.open[0].children[0]
+
+
+def _chunks(file: BinaryIO, wide: str | None) -> Iterator[bytes]:
+    file.seek(0)
+    chunks = iter(partial(file.read, _CHUNK_BYTES), b"")
+    for chunk in map(str.encode, codecs.iterdecode(chunks, wide, "replace")) if wide else chunks:
+        yield chunk if b"\n" in chunk else chunk.replace(b"\r", b"\n")
+
+
+def _refuse_all_but_xml(head: bytes) -> None:
+    foreign.refuse_known_kinds(head)
+    head = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    if not head.startswith((b"<", b"$(")):
+        what = "JSON" if head.startswith(b"{") else "not XML" if head else "empty"
+        message = f"This file is {what}. Send the XML of a BEAST 2 or 3 analysis."
+        raise refusal_at(None, "not_an_analysis", message)
+
+
+def _feed(parser: etree.XMLParser, builder: "_Builder", chunks: Iterable[bytes]) -> None:
+    """A tag at a time: libxml2's own line numbers stop at 65,535, and give where a tag ends."""
+    line = 1
+    for chunk in chunks:
+        if len(chunk) >= _CHUNK_BYTES and not chunk.translate(None, _RESIDUES):
+            continue  # The inside of a long sequence. The parser would hold an attribute whole.
+        rest_of_last, *pieces = chunk.split(b"<")
+        builder.count_markup(len(pieces) + chunk.count(b"="))
+        parser.feed(rest_of_last)
+        line += rest_of_last.count(b"\n")
+        for piece in pieces:
+            builder.line = line
+            parser.feed(b"<" + piece)
+            line += piece.count(b"\n")
+
+
+def _malformed(cause: etree.XMLSyntaxError) -> RefusalError:
+    reason = " ".join(cause.msg.rsplit(", line ", 1)[0].split())[:200].rstrip(".")
+    if "amplification" in reason:
+        message = "Entities may expand a file at most fivefold. Write their text in their place."
+        return refusal_at(None, "limit_exceeded", message)
+    remedy = next(
+        (cure for word, cure in _REMEDIES.items() if word in reason.lower()), "Mend it there."
+    )
+    message = f"This is not well-formed XML: {reason}. {remedy}"
+    return refusal_at(cause.lineno, "invalid_xml", message)
+
+
+class _Builder:
+    """The parser's target. It keeps no sequence, and only the start of any other long text."""
+
+    def __init__(self) -> None:
+        self.line = 1
+        self.open = [Element("", {}, 0)]
+        self._kept = self._markup = 0
+
+    def count_markup(self, pieces: int) -> None:
+        """The callbacks count too, since entities can make markup that the file does not show."""
+        self._markup += pieces
+        if self._markup > limits.MARKUP:
+            message = (
+                f"A file holds at most {limits.MARKUP:,} pieces of markup, enough for 500,000 "
+                "sequences. Leave out the alignments."
+            )
+            raise refusal_at(self.line, "limit_exceeded", message)
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        self.count_markup(1)
+        element = Element(tag.rpartition("}")[2], {}, self.line)
+        if len(self.open) == 1 or element.tag not in _DATA_TAGS:
+            self._kept += 1
+            element.attributes = {
+                name: self._shortened(name, value) for name, value in attributes.items()
+            }
+            self.open[-1].children.append(element)
+        self.open.append(element)
+        if self._kept > limits.ELEMENTS or len(self.open) > limits.DEPTH:
+            message = (
+                f"A file holds at most {limits.ELEMENTS:,} elements besides sequences and taxa, "
+                f"nested at most {limits.DEPTH} deep. Send a smaller analysis."
+            )
+            raise refusal_at(self.line, "limit_exceeded", message)
+
+    def data(self, text: str) -> None:
+        self.count_markup(1)
+        element = self.open[-1]
+        if len(element.text) < _LONGEST_TEXT and not text.isspace():
+            element.text += text[:_LONGEST_TEXT]
+
+    def end(self, _tag: str) -> None:
+        self.open.pop()
+
+    def close(self) -> None:
+        pass
+
+    def _shortened(self, name: str, value: str) -> str:
+        if name not in _LONG_ATTRIBUTES:
+            return value[:_LONGEST_TEXT]
+        if len(value) > _LONG_ATTRIBUTES[name]:
+            message = f"{quote(name)} holds at most {_LONG_ATTRIBUTES[name]:,} characters."
+            raise refusal_at(self.line, "limit_exceeded", f"{message} Shorten it.")
+        return value

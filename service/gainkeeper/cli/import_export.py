@@ -1,0 +1,82 @@
+"""Moving a run between the service and a file."""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gainkeeper.cli.inputs import BeastOptions, read
+from gainkeeper.cli.tables import plural, print_progress
+from gainkeeper.cli.terminal import as_json_text, print_findings, say
+from gainkeeper.client import Client, RefusedError
+from gainkeeper.schemas.findings import conflict, invalid, quote
+from gainkeeper.schemas.runs import Snapshot
+from gainkeeper.validation import decode, validate
+
+
+def import_run(
+    client: Client, name: str, file: Path, beast: BeastOptions, *, replace: bool
+) -> None:
+    content = read(file, beast)
+    if isinstance(content, bytes):
+        snapshot, findings = _snapshot(content), []
+    elif content.snapshot is None:
+        message = "An analysis holds no tuning. Add --state with its state file."
+        raise invalid("missing_field", "state", message)
+    else:
+        snapshot, findings = content.snapshot, content.findings
+
+    revision = _revision(client, name)
+    if revision is not None and not replace:
+        message = f"The run {quote(name)} exists. Choose another name, or add --replace."
+        raise conflict("run_exists", "name", message)
+    view = client.put_snapshot(name, snapshot.model_dump(), expected_revision=revision)
+    print_progress(view)
+    print_findings([*findings, *view.findings], view)
+    say(f"Imported {name} at {plural(view.steps, 'proposal')}.", "bold")
+
+
+def export_run(client: Client, name: str, state: Path | None, output: Path | None) -> None:
+    snapshot = client.get_snapshot(name)
+    if state is None:
+        content = as_json_text(snapshot).encode()
+    else:
+        from gainkeeper.beast.state import write_state
+
+        content = write_state(state.read_bytes(), Snapshot.model_validate(snapshot))
+    if output is None:
+        sys.stdout.buffer.write(content)
+    else:
+        _write_whole(output, content)
+
+
+def _write_whole(file: Path, content: bytes) -> None:
+    """The file may be the only state of a long analysis, so a full disk must not cut it short."""
+    if not file.is_file():
+        file.write_bytes(content)
+        return
+    file = file.resolve()
+    with TemporaryDirectory(dir=file.parent) as folder:
+        draft = Path(folder, file.name)
+        draft.write_bytes(content)
+        draft.chmod(file.stat().st_mode)
+        draft.replace(file)
+
+
+def _snapshot(content: bytes) -> Snapshot:
+    document = decode(content)
+    if isinstance(document, dict) and "format" not in document:
+        message = (
+            "This is not a snapshot, such as `gainkeeper export` writes. "
+            "A configuration opens a run through the client or `PUT /v1/runs/{name}`."
+        )
+        raise invalid("missing_field", "format", message)
+    return validate(Snapshot, document)
+
+
+def _revision(client: Client, name: str) -> int | None:
+    try:
+        return client.get_run(name).revision
+    except RefusedError as refusal:
+        if refusal.code != "run_not_found":
+            raise
+        return None

@@ -1,0 +1,70 @@
+"""Commands for whoever runs the service. They read the same `GAINKEEPER_*` variables."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gainkeeper.errors import SetupError
+
+commands = typer.Typer()
+
+
+@contextmanager
+def _in_plain_words() -> Iterator[None]:
+    try:
+        yield
+    except (SetupError, OSError) as failure:
+        typer.echo(f"Error: {failure}", err=True)
+        raise typer.Exit(1) from None
+
+
+@commands.command()
+def serve(
+    host: Annotated[str, typer.Option(help="Beyond loopback, callers need a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+) -> None:
+    """Migrate the database and serve."""
+    # Before NumPy loads. Threads would make the order of a sum depend on the process and machine.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    from gainkeeper.server import main as server
+
+    with _in_plain_words():
+        server.serve(host, port)
+
+
+@commands.command()
+def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
+    """Copy every run in the database to a file. The service may keep running."""
+    from gainkeeper.server.settings import read_settings
+    from gainkeeper.store import backups
+
+    with _in_plain_words():
+        source = read_settings().database()
+        count = backups.back_up(source, file)
+    typer.echo(f"Backed up {_runs(count)} from {source} to {file}.")
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A backup.")],
+    run: Annotated[list[str] | None, typer.Option(help="Only this run. Repeat for more.")] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite runs of the same names.")
+    ] = False,
+) -> None:
+    """Add a backup's runs to the database, SQLite or PostgreSQL. The service may keep running."""
+    from gainkeeper.server.settings import read_settings
+    from gainkeeper.store import backups
+
+    with _in_plain_words():
+        target = read_settings().prepared_database()
+        count = backups.restore(file, target, run or (), replace)
+    typer.echo(f"Restored {_runs(count)} from {file} to {target}.")
+
+
+def _runs(count: int) -> str:
+    return f"{count:,} run{'' if count == 1 else 's'}"

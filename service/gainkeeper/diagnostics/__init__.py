@@ -1,0 +1,1 @@
+"""Evidence of trouble in a run's history. Its absence is no proof of convergence."""

@@ -1,0 +1,132 @@
+"""A stretch of one part's history, and the shapes that diagnostics look for in it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gainkeeper.gains.sequence import Floats
+from gainkeeper.numerics.thinning import Point
+
+Counts = NDArray[np.int64]
+
+FEWEST_POINTS = 8
+"""For any judgement of a trace's spread."""
+
+_BLOCKS = 8
+_FEWEST_BLOCKS = 4
+_FEWEST_TURNS = 3
+_STEADY_GAIN = 0.8
+_FEWEST_CYCLE_POINTS = 32
+_FEWEST_CYCLES = 3.5
+_CYCLE_SHARE = 0.55
+_FLIP_CHI_SQUARE = 20
+
+
+class Stretch(NamedTuple):
+    """Consecutive points as columns. `values` has a row per point."""
+
+    counts: Counts
+    gains: Floats
+    values: Floats
+    accepted: Counts
+
+    @classmethod
+    def of(cls, points: Sequence[Point]) -> "Stretch":
+        counts, gains, values, accepted = zip(*points, strict=True)
+        gains_or_zeros = np.array([gain or 0.0 for gain in gains])
+        return cls(np.array(counts), gains_or_zeros, np.array(values), np.array(accepted))
+
+    @property
+    def length(self) -> int:
+        return int(self.counts[-1] - self.counts[0])
+
+    def rows(self, which: slice | NDArray[np.intp]) -> "Stretch":
+        return Stretch(*(column[which] for column in self))  # type: ignore[arg-type]
+
+    def last(self, share: float) -> "Stretch":
+        """The shortest ending that covers this share of the counts."""
+        first = np.searchsorted(self.counts, self.counts[-1] - share * self.length, side="right")
+        return self.rows(slice(max(0, int(first) - 1), None))
+
+    def blocks(self) -> "Stretch":
+        """The ends of up to eight blocks of about equal length.
+
+        The scatter between long blocks measures noise even when it is autocorrelated.
+        """
+        ends = np.linspace(self.counts[0], self.counts[-1], _BLOCKS + 1)
+        rows = np.interp(ends, self.counts, np.arange(len(self.counts)))
+        return self.rows(np.unique(rows.round().astype(np.intp)))
+
+    def gain_holds_up(self) -> bool:
+        """Over the latter half of a run, as a constant gain or an exponent below 0.32 does."""
+        return bool(self.gains[-1] >= _STEADY_GAIN * self.gains[0])
+
+    def span(self, unit: str) -> str:
+        return f"{unit} {self.counts[0] + 1:,} to {self.counts[-1]:,}"
+
+
+def scaled_columns(values: Floats) -> tuple[Floats, Floats]:
+    """Each column over its largest size, so that no square overflows; and those sizes."""
+    sizes = np.abs(values).max(axis=0)
+    return values / np.where(sizes > 0, sizes, 1), sizes
+
+
+def critical_t(chance: float, blocks: int = _BLOCKS) -> float:
+    """The size of Student's t that the mean of so many blocks of noise exceeds with this chance."""
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(blocks - 1, chance / 2))
+
+
+def one_sidedness(blocks: Floats, chance: float) -> Floats:
+    """Per column, Student's t of the mean over its critical value."""
+    count = len(blocks)
+    if count < _FEWEST_BLOCKS:
+        return np.zeros(blocks.shape[1:])
+    scaled, _ = scaled_columns(blocks)
+    error = np.maximum(scaled.std(axis=0, ddof=1), 1e-12) / np.sqrt(count)
+    ratio: Floats = np.abs(scaled.mean(axis=0)) / error / critical_t(chance, count)
+    return ratio
+
+
+def detrended(counts: Counts, values: Floats) -> Floats:
+    """Each column less its least-squares line."""
+    time = counts - counts.mean()
+    centred = values - values.mean(axis=0)
+    residuals: Floats = centred - np.outer(time, time @ centred / (time @ time))
+    return residuals
+
+
+def swings(column: Floats) -> int:
+    """How often it crosses from well below its mean to well above, or back; 0 if only seldom."""
+    centred = column - column.mean()
+    sides = np.sign(centred[np.abs(centred) > centred.std() / 2])
+    turns = int(np.count_nonzero(np.diff(sides)))
+    return turns if turns >= _FEWEST_TURNS else 0
+
+
+def is_cyclic(counts: Counts, residuals: Floats) -> NDArray[np.bool_]:
+    """Per column, whether one frequency holds most of the variance.
+
+    Autocorrelated noise has its power at the lowest frequencies, so those are left out.
+    """
+    points = len(counts)
+    if points < _FEWEST_CYCLE_POINTS:
+        return np.zeros(residuals.shape[1], dtype=np.bool_)
+    time = counts - counts[0]
+    cycles = np.arange(_FEWEST_CYCLES, points / 2, 0.25)
+    waves = np.exp(2j * np.pi * np.outer(cycles, time / time[-1]))
+    power = 2 * (np.abs(waves @ residuals) ** 2).max(axis=0)
+    cyclic: NDArray[np.bool_] = power > _CYCLE_SHARE * points * (residuals**2).sum(axis=0)
+    return cyclic | _flips(counts, residuals)
+
+
+def _flips(counts: Counts, residuals: Floats) -> NDArray[np.bool_]:
+    """Whether odd and even steps disagree. Differences take out the slow noise that hides it."""
+    parity, steps = np.diff(counts % 2), np.diff(residuals, axis=0)
+    flips: NDArray[np.bool_] = len(steps) * (parity @ steps) ** 2 > (
+        _FLIP_CHI_SQUARE * (parity @ parity) * (steps**2).sum(axis=0)
+    )
+    return flips

@@ -1,0 +1,1 @@
+"""The parts of a run other than operators."""

@@ -1,0 +1,1 @@
+"""A proposal covariance, adapted to a chain's draws."""

@@ -1,0 +1,122 @@
+"""A running SAEM statistic as a part of a run."""
+
+from collections.abc import Iterator
+from math import prod
+
+import numpy as np
+
+from gainkeeper.estimators.saem.average import check_start, running_average, steps_without_value
+from gainkeeper.gains.checks import check_is_weight, require_steps
+from gainkeeper.gains.sequence import Floats, gain_at, gains_after
+from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point, marks
+from gainkeeper.schemas.arrays import Nested, shape_of
+from gainkeeper.schemas.findings import Finding, conflict, error
+from gainkeeper.schemas.gains import Schedule
+from gainkeeper.schemas.statistics import (
+    StatisticConfig,
+    StatisticProgress,
+    StatisticReport,
+    StatisticState,
+    StatisticView,
+)
+
+
+def start(config: StatisticConfig, path: str, findings: list[Finding]) -> StatisticState:
+    state = StatisticState(gain=config.gain, average_from=config.average_from, value=config.start)
+    findings += check(state, path)
+    return state
+
+
+def check(state: StatisticState, path: str) -> Iterator[Finding]:
+    yield from check_is_weight(state.gain, f"{path}.gain")
+    yield from check_start(state.value, state.gain, state.count, f"{path}.start")
+    if state.averaged_count > state.count:
+        message = f"{state.averaged_count} exceeds `count`. Use the snapshot as it was saved."
+        yield error("invalid_value", f"{path}.averaged_count", message)
+    averaged = state.averaged_value
+    if (averaged is None) != (state.averaged_count == 0) or (
+        averaged is not None
+        and (state.value is None or shape_of(averaged) != shape_of(state.value))
+    ):
+        message = "Give it the shape of `value`, or null when `averaged_count` is 0."
+        yield error("wrong_shape", f"{path}.averaged_value", message)
+
+
+def layout(state: StatisticState) -> list[int] | None:
+    return None if state.value is None else shape_of(state.value)
+
+
+def stored_numbers(state: StatisticState) -> int:
+    return prod(shape_of(state.value)) * (2 if state.average_from else 1)
+
+
+def switch(stored: StatisticState, wanted: StatisticState) -> StatisticState:
+    kept = stored.replace(gain=wanted.gain, average_from=wanted.average_from)
+    if stored.average_from != wanted.average_from:
+        kept = kept.replace(averaged_value=None, averaged_count=0)
+    return kept if stored.value is not None else kept.replace(value=wanted.value)
+
+
+def absorb(
+    state: StatisticState, report: StatisticReport, path: str
+) -> tuple[StatisticState, list[Point]]:
+    if report.iteration != state.count + 1:
+        raise conflict(
+            "iteration_conflict",
+            f"{path}.iteration",
+            f"The next iteration is {state.count + 1}, not {report.iteration}. "
+            "If the sampler restarted from a save, put back the snapshot from that save.",
+        )
+    path = f"{path}.observations"
+    count = state.count + len(report.observations)
+    require_steps(state.gain, count, path)
+    gains = gains_after(state.gain, state.count, len(report.observations))
+    values = running_average(state.value, gains, np.array(report.observations), path)
+
+    waiting = steps_without_value(state.value, gains)
+
+    def value_at(iteration: int) -> Floats | None:
+        row = iteration - state.count - 1
+        return values[row] if row >= waiting else None
+
+    points = [_point(state.gain, mark, value_at(mark)) for mark in marks(state.count, count)]
+    last = value_at(count)
+    after = state.replace(count=count, value=None if last is None else last.tolist())
+    if state.average_from is not None:
+        first_averaged = max(waiting, state.average_from - state.count - 1)
+        after = _average_in(after, values[first_averaged:], path)
+    return after, points
+
+
+def _average_in(state: StatisticState, values: Floats, path: str) -> StatisticState:
+    """Polyak–Ruppert averaging is the same recursion with gain 1/k."""
+    if not len(values):
+        return state
+    count = state.averaged_count + len(values)
+    gains = 1 / np.arange(state.averaged_count + 1, count + 1)
+    means = running_average(state.averaged_value, gains, values, path)
+    return state.replace(averaged_value=means[-1].tolist(), averaged_count=count)
+
+
+def _point(gain: Schedule, count: int, value: Floats | Nested | None) -> Point:
+    numbers = [] if value is None else np.ravel(value)[:KEPT_NUMBERS].tolist()
+    return Point(count, gain_at(gain, count + 1), numbers)
+
+
+def point_of(state: StatisticState) -> Point:
+    return _point(state.gain, state.count, state.value)
+
+
+def progress(state: StatisticState) -> StatisticProgress:
+    return StatisticProgress.model_construct(
+        value=state.value,
+        averaged_value=state.averaged_value,
+        count=state.count,
+        next_gain=gain_at(state.gain, state.count + 1),
+    )
+
+
+def view(state: StatisticState) -> StatisticView:
+    return StatisticView.model_construct(
+        **vars(progress(state)), gain=state.gain, average_from=state.average_from
+    )

@@ -1,0 +1,1 @@
+"""Array types, compiled loops, packed numbers and the thinning of traces."""

@@ -1,0 +1,158 @@
+"""A gain of 3/m, on a clock m that counts proposals and winds back when the value is wrong.
+
+docs/tuning.md describes the rule. Whatever the reports, the gain after n proposals lies between
+3/(n + 1) and 40·(n + 1)^−0.6, so both Robbins–Monro sums hold.
+"""
+
+from typing import NamedTuple
+
+from gainkeeper.operators.rules.base import Batch, Situation, situation_of
+from gainkeeper.operators.rules.robbins_monro import robbins_monro_step
+from gainkeeper.operators.scales import to_position
+from gainkeeper.schemas.operators import OperatorState
+from gainkeeper.schemas.rules import EARLIEST_CLOCK, MOST_REVERSALS, AutoMemory
+
+_SCALE = 3.0
+"""The error is least at 1 / |slope of acceptance against position|, about 3 for a random walk."""
+_CEILING = 40.0
+_LARGEST_MOVE = 3.0
+
+_SEARCH_CLOCK = 2.0
+_SATURATED = 0.9
+_SETTLED_CLOCK = 24.0
+_SIGMAS = 4.0
+_NARROWING_SPEED = 0.009
+"""Per proposal. A chain that has only strayed into a narrow region needs time to leave it."""
+
+_LINGERING_RISE = 1.5
+_LINGERING_FLOOR = 0.2
+_LINGERING_EVIDENCE = 8.0
+"""How far exponent 0.6 would have moved on a streak, before it winds a lingering clock back."""
+
+_SHORT_LEASE = 16.0
+_LEASES_PER_CLOCK = 18.0
+_LEASES_PER_STREAK = 32.0
+
+
+class State(NamedTuple):
+    """The fields of `AutoMemory`."""
+
+    clock: float = 1.0
+    streak_error: float = 0.0
+    streak_proposals: float = 0.0
+    direction: int = 0
+    reversals: int = 0
+    rise_from: float = 0.0
+    lingering: bool = False
+
+
+def gain_of(state: State, proposals: int) -> float:
+    slow: float = (proposals + 1) ** -0.6
+    gain = min(_SCALE / min(state.clock, proposals + 1), _CEILING * slow)
+    return max(gain, _LINGERING_FLOOR * slow) if state.lingering else gain
+
+
+def advance(state: State, now: Situation, batch: Batch) -> tuple[float, State]:
+    overdue = batch.proposals > max(1.0, _lease(state, now.proposals))
+    proposals = now.proposals + batch.proposals
+    full_lease = state.clock // _LEASES_PER_CLOCK
+    state = _tick(state, now, batch)
+    # Reports that come early, as pooled ones do, must not get more chances of a false alarm.
+    if state.streak_proposals >= full_lease and _stands_out(state, now.target, proposals):
+        state = _wind_back(state, now, proposals)
+
+    gain = gain_of(state, proposals)
+    total = min(batch.proposals * gain, 1.0 if overdue else max(_SCALE, gain))
+    if total * abs(batch.error) > _LARGEST_MOVE:
+        total = _LARGEST_MOVE / abs(batch.error)
+    return robbins_monro_step(total, batch.error, batch.drift), state
+
+
+def _tick(state: State, now: Situation, batch: Batch) -> State:
+    """Add the batch to the streak or start a new one, whichever is the stronger evidence."""
+    clock, error, length, direction, reversals, rise_from, lingering = state
+    proposals = float(now.proposals + batch.proposals)
+    answered = error * batch.error <= 0 and length * error**2 > _noise(state, now.target)
+    length += batch.proposals
+    error += (batch.error - error) * (batch.proposals / length)
+    extends = not answered and length * error**2 > batch.proposals * batch.error**2
+    if not extends:
+        error, length = batch.error, float(batch.proposals)
+
+    # While all is rejected or all accepted, the errors say nothing of the distance left.
+    saturated = abs(error) >= _SATURATED * (now.target if error < 0 else 1 - now.target)
+    if extends and saturated and clock <= _SEARCH_CLOCK:
+        clock = max(clock / 3, EARLIEST_CLOCK)
+    else:
+        clock = min(clock + batch.proposals, proposals + 1)
+    return State(clock, error, min(length, proposals), direction, reversals, rise_from, lingering)
+
+
+def _noise(state: State, target: float) -> float:
+    """The most that chance explains of a streak's length times its squared mean error.
+
+    Each reversal suggests that acceptances are correlated, and doubles it.
+    """
+    return _SIGMAS**2 * target * (1 - target) * (1 << state.reversals)
+
+
+def _stands_out(state: State, target: float, proposals: int) -> bool:
+    error, length = state.streak_error, state.streak_proposals
+    if state.lingering and length * abs(error) <= _LINGERING_EVIDENCE * proposals**0.6:
+        return False
+    return length * error**2 > _noise(state, target)
+
+
+def _wind_back(state: State, now: Situation, proposals: int) -> State:
+    """To the number of proposals in which an error of the streak's size stands out from noise."""
+    clock, error, length, direction, reversals, rise_from, lingering = state
+    wanted = max(_noise(state, now.target) / error**2, EARLIEST_CLOCK)
+    if clock > _SETTLED_CLOCK or direction != 0:
+        position = to_position(now.domain.scale, now.value)
+        if direction * error < 0:
+            reversals = min(reversals + 1, MOST_REVERSALS)
+        if error < 0:
+            wanted = max(wanted, _SCALE * now.target / _NARROWING_SPEED)
+        elif direction <= 0:
+            rise_from = position
+        falls_back = error < 0 < direction and position - rise_from > _LINGERING_RISE
+        if not lingering and (falls_back or reversals == MOST_REVERSALS):
+            # Stay with the wider value: a narrow one would trap the chain where it fits.
+            lingering = True
+            clock = wanted = proposals + 1.0
+        direction = -1 if error < 0 else 1
+    return State(min(clock, wanted), error, length, direction, reversals, rise_from, lingering)
+
+
+def _lease(state: State, proposals: int) -> float:
+    """Short enough to notice a shift soon, and longer while a streak drags on."""
+    per_unit_gain = 1 / gain_of(state, proposals)
+    clock = max(state.clock, _SCALE * per_unit_gain)
+    watchful = min(per_unit_gain, max(_SHORT_LEASE, clock / _LEASES_PER_CLOCK))
+    return max(watchful, min(_SCALE * per_unit_gain, state.streak_proposals / _LEASES_PER_STREAK))
+
+
+helpers = _tick, _noise, _stands_out, _wind_back, _lease, robbins_monro_step
+
+
+def next_gain(operator: OperatorState) -> float:
+    return gain_of(state_of(operator), operator.tuning_proposals)
+
+
+def lease_limit(operator: OperatorState) -> float:
+    return _lease(state_of(operator), operator.tuning_proposals)
+
+
+def step(operator: OperatorState, batch: Batch) -> tuple[float, AutoMemory]:
+    move, state = advance(state_of(operator), situation_of(operator), batch)
+    return move, memory_of(state)
+
+
+def state_of(operator: OperatorState) -> State:
+    if not isinstance(operator.memory, AutoMemory):
+        return State()
+    return State(*(getattr(operator.memory, name) for name in State._fields))
+
+
+def memory_of(state: State) -> AutoMemory:
+    return AutoMemory(kind="auto", **state._asdict())

@@ -1,0 +1,122 @@
+"""From a configuration to a run's first state, with all its errors found at once."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from gainkeeper.estimators.base import ESTIMATORS, require_storable, too_large
+from gainkeeper.operators import config as resolving
+from gainkeeper.operators.precedence import check_gain_settings
+from gainkeeper.schemas import limits
+from gainkeeper.schemas.findings import Finding, RefusalError, error, quote, refuse_errors
+from gainkeeper.schemas.operators import ScheduleSettings
+from gainkeeper.schemas.runs import SECTIONS, RunConfig, Snapshot
+from gainkeeper.validation import explain
+
+
+class Loaded(NamedTuple):
+    config: RunConfig
+    state: Snapshot
+    findings: list[Finding]
+
+
+def read_config(document: Any) -> RunConfig:
+    """Validate decoded JSON. A refusal also lists what is wrong with the well-formed rest."""
+    try:
+        return RunConfig.model_validate(document)
+    except ValidationError as failure:
+        findings = explain(RunConfig, document, failure)
+    if len(findings) < limits.FINDINGS:
+        reported = [finding.path for finding in findings]
+        findings += (
+            finding
+            for finding in _errors_in_remainder(document)
+            if not any(re.match(rf"{re.escape(finding.path)}($|\[)", path) for path in reported)
+        )
+    raise RefusalError(422, *findings)
+
+
+def load(config: RunConfig) -> Loaded:
+    findings: list[Finding] = []
+    state = _resolve(config, findings)
+    refuse_errors(findings)
+    require_storable(state)
+    return Loaded(config, state, findings)
+
+
+def _resolve(config: RunConfig, findings: list[Finding]) -> Snapshot:
+    findings += check_gain_settings(config.schedule, "schedule")
+    sections: dict[str, Any] = {section: {} for section in SECTIONS}
+    numbers = 0
+    for section in SECTIONS:
+        for index, part in enumerate(getattr(config, section)):
+            path = f"{section}[{index}]"
+            if part.id in sections[section]:
+                message = f"The id {quote(part.id)} is used twice. Give each its own."
+                findings.append(error("duplicate_id", f"{path}.id", message))
+            if section == "operators":
+                state = resolving.resolve(part, config.schedule, path, findings)
+            else:
+                state = ESTIMATORS[section].start(part, path, findings)
+                numbers += ESTIMATORS[section].stored_numbers(state)
+                if numbers > limits.STORED_NUMBERS:  # Before a short body fills the memory.
+                    raise too_large()
+            sections[section][part.id] = state
+    if config.operators and not any(operator.weight for operator in config.operators):
+        message = "Every weight is 0, so no operator is ever picked. Give one a weight above 0."
+        findings.append(error("invalid_value", "operators[0].weight", message))
+    schedule = {name: getattr(config.schedule, name) for name in ScheduleSettings.model_fields}
+    return Snapshot.model_construct(
+        format=1,
+        schedule=ScheduleSettings(**schedule),
+        planned_steps=config.planned_steps,
+        **sections,
+    )
+
+
+def _errors_in_remainder(document: Any) -> Iterator[Finding]:
+    """Pydantic stops short of the checks between fields, so run them on what it did accept."""
+    if not isinstance(document, dict):
+        return
+    kept: dict[str, Any] = {"schedule": _salvage("schedule", document.get("schedule")) or {}}
+    places: dict[str, str] = {}
+    for section in SECTIONS:
+        items, kept[section] = document.get(section), []
+        if isinstance(items, list) and len(items) <= limits.OPERATORS:
+            for index, item in enumerate(items):
+                if sound := _salvage(section, item):
+                    places[f"{section}[{len(kept[section])}]"] = f"{section}[{index}]"
+                    kept[section].append(sound)
+
+    findings: list[Finding] = []
+    with suppress(ValidationError, RefusalError):  # Past a limit, which is refused on its own.
+        _resolve(RunConfig.model_validate(kept), findings)
+    for finding in findings:
+        if finding.severity == "error":
+            path = re.sub(r"^\w+\[\d+\]", lambda place: places[place[0]], finding.path)
+            yield finding.model_copy(update={"path": path})
+
+
+def _salvage(section: str, item: Any) -> dict[str, Any] | None:
+    """The item without its malformed fields, or None if it cannot do without them."""
+    if not isinstance(item, dict):
+        return None
+    fields = dict(item)
+    for _ in range(2):
+        try:
+            RunConfig.model_validate({section: fields if section == "schedule" else [fields]})
+        except ValidationError as failure:
+            for details in failure.errors(include_url=False, include_input=False):
+                match details["loc"][1 if section == "schedule" else 2 :]:
+                    case ("gain_exponent", *_):  # Still set, so that a conflict with it shows.
+                        fields["gain_exponent"] = 1
+                    case ("type" | "scale", *_):  # The rest cannot be judged without it.
+                        fields = {"id": fields.get("id")}
+                    case (field, *_):
+                        fields.pop(field, None)
+        else:
+            return fields
+    return None

@@ -1,0 +1,120 @@
+"""Creating, resuming and deleting a run."""
+
+from gainkeeper.estimators.base import require_storable
+from gainkeeper.operators import update as tuning
+from gainkeeper.runs import views
+from gainkeeper.runs.advice import advise
+from gainkeeper.runs.config import Loaded, load, read_config
+from gainkeeper.runs.resume import Resumption, resume
+from gainkeeper.runs.snapshots import checked, rewinding
+from gainkeeper.runs.starts import Pilot, started_from, with_stored_starts
+from gainkeeper.runs.state import Outcome, Run, parts, require_run
+from gainkeeper.schemas.findings import (
+    Finding,
+    RefusalError,
+    conflict,
+    describe,
+    quote,
+)
+from gainkeeper.schemas.history import EventKind
+from gainkeeper.schemas.runs import Mode, OnChange, Restore, RunConfig, RunView, Snapshot
+from gainkeeper.validation import decode, parse
+
+_HOW_TO_SWITCH = (
+    " Restore the configuration, or resume with on_change=switch to do this on purpose."
+)
+
+
+def validate(config: RunConfig) -> RunView:
+    """What opening a new run would answer."""
+    loaded = load(config)
+    run = _advised(Run("", 0, loaded.state), loaded)
+    return views.view_at_load(run, config).model_copy(update={"name": None})
+
+
+def validate_body(body: bytes) -> bytes:
+    return validate(read_config(decode(body))).encode()
+
+
+def open_run(
+    name: str, body: bytes, mode: Mode, on_change: OnChange, pilot: Pilot | None, run: Run | None
+) -> Outcome:
+    loaded = load(read_config(decode(body)))
+    if mode == "resume" or (mode == "either" and run is not None):
+        return _resume(require_run(run, name), loaded, on_change)
+    if run is not None and _has_progress(run):
+        raise conflict(
+            "run_exists",
+            "name",
+            f"The run {quote(name)} has already taken reports. Go on with it by mode=resume, "
+            "delete it, or choose another name.",
+        )
+
+    loaded, notes = (loaded, []) if pilot is None else started_from(pilot, loaded)
+    # Chains that start together each ask to create the run, and must not end each other's tokens.
+    chains = run.chains if run is not None and run.state == loaded.state else {}
+    created = _advised(Run(name, run.revision + 1 if run else 1, loaded.state, chains), loaded)
+    answer = views.view_at_load(created, loaded.config, notes).encode()
+    return Outcome(created, answer, views.present_points(created), ("created", ""), created=True)
+
+
+def restore(name: str, body: bytes, on_change: OnChange, run: Run | None) -> Outcome:
+    """Rewind and resume in one step, so that a refusal of either leaves the run as it was."""
+    request = parse(Restore, body)
+    loaded, state = load(request.config), checked(request.snapshot)
+    if run is not None:
+        _fitted(run.state, loaded, on_change)  # Refuses a run that is another analysis.
+    outcome = _resume(Run(name, run.revision if run else 0, state), loaded, on_change)
+    assert outcome.run is not None and outcome.event is not None
+    kind, message = rewinding(run, state)
+    return outcome._replace(
+        points=views.present_points(outcome.run),
+        event=(kind, f"{message} {outcome.event[1]}".strip()),
+        created=run is None,
+    )
+
+
+def delete_run(name: str, run: Run | None) -> Outcome:
+    require_run(run, name)
+    return Outcome(None)
+
+
+def _fitted(stored: Snapshot, loaded: Loaded, on_change: OnChange) -> tuple[Loaded, Resumption]:
+    loaded = with_stored_starts(stored, loaded)
+    state, changes, _ = resumption = resume(stored, loaded.state)
+    if changes and on_change != "switch":
+        raise RefusalError(409, *(_reworded(change, "error", _HOW_TO_SWITCH) for change in changes))
+    require_storable(state)
+    return loaded, resumption
+
+
+def _resume(run: Run, loaded: Loaded, on_change: OnChange) -> Outcome:
+    loaded, (state, changes, notes) = _fitted(run.state, loaded, on_change)
+    if run.state.schedule != state.schedule:
+        state = tuning.settle_all_if_ended(state)
+    resumed = _advised(run.changed(state=state, chains={} if changes else run.chains), loaded)
+    notes += (_reworded(change, "info", " Switched, as asked.") for change in changes)
+    event: tuple[EventKind, str] = ("resumed", "")
+    if changes:
+        event = ("switched", " ".join(map(describe, changes[:10])))
+    answer = views.view_at_load(resumed, loaded.config, notes).encode()
+    before = dict(parts(run.state))
+    points = views.present_points(resumed)
+    fresh = {key: point for key, point in points.items() if changes or key not in before}
+    return Outcome(resumed, answer, fresh, event)
+
+
+def _advised(run: Run, loaded: Loaded) -> Run:
+    return run._replace(advice=[*loaded.findings, *advise(loaded.config, run)])
+
+
+def _reworded(change: Finding, severity: str, ending: str) -> Finding:
+    return change.model_copy(update={"severity": severity, "message": change.message + ending})
+
+
+def _has_progress(run: Run) -> bool:
+    """An imported snapshot has counts without reports."""
+    return run.state.reports > 0 or any(
+        (part.proposals if section == "operators" else part.count) > 0
+        for (section, _), part in parts(run.state)
+    )

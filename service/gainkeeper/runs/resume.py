@@ -1,0 +1,137 @@
+"""A stored state meets a configuration: what stays, and what the configuration would change."""
+
+import json
+from typing import Any, NamedTuple
+
+from gainkeeper.estimators.base import ESTIMATORS
+from gainkeeper.gains.sequence import gain_at
+from gainkeeper.operators import config as resolving
+from gainkeeper.operators import scales
+from gainkeeper.operators import update as tuning
+from gainkeeper.runs.state import parts
+from gainkeeper.schemas.base import Model
+from gainkeeper.schemas.findings import Finding, error, info, quote, refuse_errors
+from gainkeeper.schemas.operators import OperatorState, ScheduleSettings
+from gainkeeper.schemas.runs import SECTIONS, Section, Snapshot
+
+
+class Resumption(NamedTuple):
+    state: Snapshot
+    """The stored progress under the configuration's settings."""
+    changes: list[Finding]
+    """What that alters in the meaning of the stored state."""
+    notes: list[Finding]
+
+
+def resume(stored: Snapshot, wanted: Snapshot) -> Resumption:
+    changes: list[Finding] = []
+    notes: list[Finding] = []
+    for name in ScheduleSettings.model_fields:
+        if getattr(stored.schedule, name) != getattr(wanted.schedule, name):
+            changes.append(_setting_changed(stored.schedule, wanted.schedule, name, "schedule"))
+
+    sections: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS}
+    for section in SECTIONS:
+        for index, (key, part) in enumerate(getattr(wanted, section).items()):
+            if old := getattr(stored, section).get(key):
+                part = _carry_over(section, old, part, f"{section}[{index}]", changes, notes)
+            sections[section][key] = part
+    for (section, key), _ in parts(stored):
+        if key not in sections[section]:
+            message = f"The configuration leaves out {quote(key)}, whose state would be lost."
+            changes.append(error("part_dropped", section, message))
+
+    if any(key in sections[section] for (section, key), _ in parts(stored)):
+        message = "The run goes on from its stored values. Start values apply to new parts only."
+        notes.insert(0, info("start_ignored", "", message))
+    state = stored.replace(schedule=wanted.schedule, planned_steps=wanted.planned_steps, **sections)
+    return Resumption(state, changes, notes)
+
+
+def _carry_over(
+    section: Section,
+    stored: Any,
+    wanted: Any,
+    path: str,
+    changes: list[Finding],
+    notes: list[Finding],
+) -> Any:
+    differing = [n for n in stored.SETTINGS if getattr(stored, n) != getattr(wanted, n)]
+    defaults = set(stored.defaulted) & set(wanted.defaulted)
+    if {"type", "scale"} & (set(differing) - defaults):
+        defaults = set()  # These are another type's defaults, not newer ones.
+    if isinstance(stored, OperatorState) and (stored.value is None) != (wanted.value is None):
+        changes.append(_setting_changed(stored, wanted, "value", path))
+        differing = [name for name in differing if name not in ("lower", "upper")]
+    kept = {name: getattr(stored, name) for name in differing if name in defaults}
+    for name, value in kept.items():
+        if name not in ("lower", "upper"):  # These follow the start, which is ignored.
+            notes.append(
+                info(
+                    "default_changed",
+                    f"{path}.{name}",
+                    f"The built-in default is now {_spell(getattr(wanted, name))}, but this run "
+                    f"keeps the {_spell(value)} that it began with. To change it, set it and "
+                    "resume with on_change=switch.",
+                )
+            )
+    wanted = wanted.replace(**kept)
+    changed = [_setting_changed(stored, wanted, n, path) for n in differing if n not in kept]
+    changes += changed
+
+    if isinstance(stored, OperatorState):
+        if "gain" in kept:
+            wanted = wanted.replace(gain_source=stored.gain_source)
+        return _carry_operator(stored, wanted, path)
+
+    estimator = ESTIMATORS[section]
+    layouts = estimator.layout(stored), estimator.layout(wanted)
+    if None in layouts or layouts[0] == layouts[1]:
+        switched = estimator.switch(stored, wanted).replace(defaulted=wanted.defaulted)
+        if changed:
+            refuse_errors(estimator.check(switched, path))
+        return switched
+    if not changed:
+        message = f"The stored value has the shape {layouts[0]}, not {layouts[1]}."
+        changes.append(error("setting_changed", f"{path}.start", message))
+    return wanted
+
+
+def _carry_operator(stored: OperatorState, wanted: OperatorState, path: str) -> OperatorState:
+    """A value that starts afresh needs its first gains again."""
+    operator = wanted.replace(
+        proposals=stored.proposals, accepted=stored.accepted, frozen=stored.frozen
+    )
+    if stored.scale == wanted.scale and (stored.value is None) == (wanted.value is None):
+        value = stored.value
+        operator = operator.replace(
+            value=None if value is None else scales.clamp(scales.domain_of(wanted), value),
+            tuning_proposals=stored.tuning_proposals,
+            tuning_accepted=stored.tuning_accepted,
+            memory=stored.memory if stored.gain.kind == wanted.gain.kind else None,
+        )
+    refuse_errors(resolving.check_value(operator, path))
+    return tuning.settle_if_ended(operator)
+
+
+def _setting_changed(stored: Any, wanted: Any, name: str, path: str) -> Finding:
+    old, new = getattr(stored, name), getattr(wanted, name)
+    message = f"The run has {_spell(old)}, but the configuration gives {_spell(new)}."
+    if name != "gain":
+        return error("setting_changed", f"{path}.{name}", message)
+    before, after = _next_gain(stored), _next_gain(stored.replace(gain=new))
+    message += f" The next gain would go from {before:.4g} to {after:.4g}"
+    if before and after:
+        message += f", a {max(after / before, before / after):.3g}-fold jump"
+    return error("gain_changed", f"{path}.gain", f"{message}.")
+
+
+def _next_gain(part: Any) -> float:
+    if isinstance(part, OperatorState):
+        return (part.value is not None and tuning.rule_of(part).next_gain(part)) or 0.0
+    return gain_at(part.gain, part.count + 1) or 0.0
+
+
+def _spell(setting: object) -> str:
+    text = setting.model_dump_json() if isinstance(setting, Model) else json.dumps(setting)
+    return text if len(text) <= 200 else f"{text[:200]}…"

@@ -1,0 +1,1 @@
+"""The process around the application: settings, tokens, logs and the listening socket."""

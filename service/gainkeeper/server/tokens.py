@@ -1,0 +1,129 @@
+"""Who may call the service."""
+
+import hashlib
+import hmac
+import logging
+import os
+import re
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from enum import Enum, auto
+from ipaddress import ip_address
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from pydantic import SecretStr
+
+from gainkeeper.errors import SetupError
+from gainkeeper.server.settings import Settings, variable
+
+logger = logging.getLogger(__name__)
+
+_SENDABLE = re.compile(r"[!-~]+")
+
+
+class Right(Enum):
+    READ = auto()
+    WRITE = auto()
+
+
+class Tokens:
+    """Holds digests, so that comparing takes the same time whatever a token's length."""
+
+    def __init__(self, write: Iterable[str] = (), read: Iterable[str] = ()) -> None:
+        self._rights = [(_digest(token.encode()), Right.WRITE) for token in write]
+        self._rights += [(_digest(token.encode()), Right.READ) for token in read]
+        self.required = bool(self._rights)
+
+    def right_of(self, offered: bytes) -> Right | None:
+        digest, found = _digest(offered), None
+        for known, right in self._rights:
+            if hmac.compare_digest(digest, known):
+                found = right
+        return found
+
+
+def _digest(token: bytes) -> bytes:
+    return hashlib.sha256(token).digest()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def tokens_for(settings: Settings, host: str) -> Tokens:
+    """Only on loopback is the service ever open. Where it needs a token, it makes one."""
+    write = _configured("tokens", settings.tokens, settings.tokens_file)
+    read = _configured("read_tokens", settings.read_tokens, settings.read_tokens_file)
+    if set(write) & set(read):
+        raise SetupError("A token is listed both as read-write and as read-only. Choose one.")
+    if not write and (read or not is_loopback(host)):
+        write = _own_token(settings.folder() / "token")
+    if not write:
+        _require_open_on_purpose()
+    return Tokens(write, read)
+
+
+def _require_open_on_purpose() -> None:
+    for name in map(variable, ("tokens", "tokens_file")):
+        if name in os.environ:  # As after `GAINKEEPER_TOKENS=$(cat mistyped)`.
+            raise SetupError(
+                f"{name} is set but empty, which would leave the service open. "
+                "Give it a value, or unset it."
+            )
+    if os.environ.get(variable("token")):
+        logger.warning(
+            "%s is for clients, so the service is open to this machine. To close it, set %s.",
+            variable("token"),
+            variable("tokens"),
+        )
+
+
+def _configured(setting: str, listed: SecretStr | None, file: Path | None) -> list[str]:
+    tokens = [] if listed is None else _split(listed.get_secret_value(), variable(setting))
+    return tokens + ([] if file is None else _read(file))
+
+
+def _read(file: Path) -> list[str]:
+    try:
+        lines = file.read_text("utf-8-sig").splitlines()
+    except OSError as failure:
+        raise SetupError(f"Cannot read the tokens in {file}: {failure.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SetupError(f"The tokens in {file} are not UTF-8 text. Save them so.") from None
+    return _split(",".join(line for line in lines if not line.lstrip().startswith("#")), str(file))
+
+
+def _split(text: str, source: str) -> list[str]:
+    """An empty list is refused, since it would leave the service open."""
+    tokens = [token for piece in re.split("[,\n]", text) if (token := piece.strip())]
+    if not tokens or not all(map(_SENDABLE.fullmatch, tokens)):
+        raise SetupError(
+            f"{source} must hold one token or more, of ASCII characters without spaces, separated "
+            "by commas or line breaks. A comment in a file takes a line of its own. "
+            "`openssl rand -hex 32` makes a good token."
+        )
+    return tokens
+
+
+def _own_token(path: Path) -> list[str]:
+    if not path.exists():
+        try:
+            _write_once(path, secrets.token_hex(32))
+        except OSError as failure:
+            raise SetupError(
+                f"Cannot write a token to {path}: {failure.strerror}. Set {variable('tokens')}."
+            ) from None
+    logger.warning("%s is not set, so callers need the token in %s", variable("tokens"), path)
+    return _read(path)
+
+
+def _write_once(path: Path, token: str) -> None:
+    """The file is private and never seen half written. Of two services, the first wins."""
+    with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+        print(token, file=draft, flush=True)
+        path.hardlink_to(draft.name)
