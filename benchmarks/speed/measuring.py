@@ -20,12 +20,15 @@ class Row(NamedTuple):
 
     def __str__(self):
         figure = self.ours if self.theirs is None else self.ours / self.theirs
-        met = figure <= self.at_most if self.at_least is None else figure >= self.at_least
-        goal = f"≤ {self.at_most:.3g}" if self.at_least is None else f"≥ {self.at_least:.3g}"
+        goal = met = ""
+        if self.at_least is not None:
+            goal, met = f"≥ {self.at_least:.3g}", "yes" if figure >= self.at_least else "**no**"
+        elif self.at_most is not None:
+            goal, met = f"≤ {self.at_most:.3g}", "yes" if figure <= self.at_most else "**no**"
         beside = "" if self.theirs is None else f"{self.peer}: {spell(self.theirs)} {self.unit}"
         ratio = "" if self.theirs is None else f"{figure:.2f}"
         cells = self.work, f"{spell(self.ours)} {self.unit}", beside, ratio, goal
-        return f"| {' | '.join(cells)} | {'yes' if met else '**no**'} |"
+        return f"| {' | '.join(cells)} | {met} |"
 
 
 def spell(number):

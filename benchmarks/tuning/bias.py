@@ -9,7 +9,7 @@ from benchmarks.tables import heading, row
 from benchmarks.tuning.peers import BEAST, run_peer
 from benchmarks.tuning.settling import AUTO
 from gainkeeper.schemas.rules import AutoGain
-from gainkeeper.simulation.comparison import first_state
+from gainkeeper.simulation.comparison import initial_state
 from gainkeeper.simulation.samplers import ideal_size
 from gainkeeper.simulation.scenario import Scenario, run
 from gainkeeper.simulation.targets import TARGETS
@@ -41,8 +41,8 @@ def draws_of(rule, target, proposals, start, seed):
     scenario = Scenario(target, proposals)
     if rule != AUTO:
         return run_peer(rule, scenario, start, seed)[1]
-    operator = first_state(AutoGain(kind="auto"), start, target.acceptance)
-    return np.concatenate([moment.stretch.draws for moment in run(operator, scenario, seed)])
+    operator = initial_state(AutoGain(kind="auto"), start, target.acceptance)
+    return np.concatenate([moment.segment.draws for moment in run(operator, scenario, seed)])
 
 
 def moments():

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.tables import heading, row
 from gainkeeper.operators.replay import Record, replay
-from gainkeeper.simulation.comparison import first_state
+from gainkeeper.simulation.comparison import initial_state
 from gainkeeper.simulation.targets import TARGETS
 from tests.support.tuning import GAINS, TUNING, count_calls, oversized_errors, pooled_error
 
@@ -52,7 +52,7 @@ def replays():
     log_alpha = np.log(np.random.default_rng(0).random(500_000))
     record = Record(log_alpha > -0.7, log_alpha)
     for label, gain in GAINS.items():
-        operator, times = first_state(gain, 1.0, 0.5), []
+        operator, times = initial_state(gain, 1.0, 0.5), []
         for _ in range(5):
             began = time.perf_counter()
             replay(operator, record, TUNING)

@@ -9,9 +9,9 @@ from benchmarks.tables import heading, row
 from benchmarks.tuning.peers import BEAST, STAN, run_peer
 from gainkeeper.schemas.rules import AutoGain
 from gainkeeper.schemas.simulations import Shift
-from gainkeeper.simulation.comparison import first_state, repeat
+from gainkeeper.simulation.comparison import initial_state, repeat
 from gainkeeper.simulation.samplers import ideal_size
-from gainkeeper.simulation.scenario import Course, Scenario
+from gainkeeper.simulation.scenario import ErrorTrace, Scenario
 from gainkeeper.simulation.targets import TARGETS
 
 AUTO = "`auto`"
@@ -22,15 +22,15 @@ START_RATIOS = 1e-6, 1e-3, 1e3, 1e6
 SEEDS = range(1000, 1031)
 
 
-def course_of(rule, scenario, ideal, start_ratio, seed):
+def rows_of(rule, scenario, ideal, start_ratio, seed):
     start = ideal * start_ratio
     if rule == AUTO:
-        operator = first_state(AutoGain(kind="auto"), start, scenario.target.acceptance)
-        course = repeat(operator, scenario, ideal, seed).course
+        operator = initial_state(AutoGain(kind="auto"), start, scenario.target.acceptance)
+        error_trace = repeat(operator, scenario, ideal, seed).error_trace
     else:
         positions, _ = run_peer(rule, scenario, start, seed)
-        course = Course(np.arange(len(positions), dtype=float), positions - log(ideal))
-    return course.shifted(scenario.shift)
+        error_trace = ErrorTrace(np.arange(len(positions), dtype=float), positions - log(ideal))
+    return error_trace.shifted(scenario.shift)
 
 
 def measure(rule, target):
@@ -39,14 +39,16 @@ def measure(rule, target):
     times, errors = [], []
     for index, ratio in enumerate(START_RATIOS):
         scenario = Scenario(target, 20_000)
-        courses = [course_of(rule, scenario, ideal, ratio, (seed, index)) for seed in SEEDS]
-        times.append(np.median([course.settling_time(0, 20_000) for course in courses]))
-        errors += [course.error(10_000, 20_000) for course in courses]
+        rows_by_part = [rows_of(rule, scenario, ideal, ratio, (seed, index)) for seed in SEEDS]
+        times.append(
+            np.median([error_trace.settling_time(0, 20_000) for error_trace in rows_by_part])
+        )
+        errors += [error_trace.error(10_000, 20_000) for error_trace in rows_by_part]
 
     def recovery(factor, seed):
         at = 9_700 + 20 * (seed - SEEDS.start)  # So that shifts fall anywhere within a lease.
         scenario = Scenario(target, 25_000, shift=Shift(at=at, factor=factor))
-        return course_of(rule, scenario, ideal, 1, (seed,)).settling_time(at, 25_000)
+        return rows_of(rule, scenario, ideal, 1, (seed,)).settling_time(at, 25_000)
 
     recoveries = [np.median([recovery(factor, seed) for seed in SEEDS]) for factor in (1e-3, 1e3)]
     return max(times), np.median(errors), np.quantile(errors, 0.95), *recoveries

@@ -1,132 +1,103 @@
-"""The use cases: load, compute, commit.
+"""The use cases: parse, compute, commit.
 
-Quick changes run in the writer's transaction. Long ones run in a worker on the run as last seen,
-and are committed only if it has not changed since. After three misses the writer waits for them.
+A light change runs in the writer's transaction. A heavy one runs in a worker on the run as last
+seen, and is committed only if the run has not changed since.
 """
 
 import asyncio
-import re
 import secrets
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from math import inf
 from weakref import WeakValueDictionary
 
 from gainkeeper.diagnostics.run import diagnose
-from gainkeeper.estimators.base import estimated_numbers
+from gainkeeper.errors import unavailable
 from gainkeeper.operators.replay import load_loops
-from gainkeeper.runs import chains, snapshots, views
-from gainkeeper.runs import lifecycle as opening
-from gainkeeper.runs import replays as replaying
-from gainkeeper.runs import reports as reporting
-from gainkeeper.runs import warmup as steering
-from gainkeeper.runs.attempts import StaleError, accept, answer_body, answer_past, attempt
+from gainkeeper.runs import chains, lifecycle, replays, reports, snapshots, views
+from gainkeeper.runs.attempts import StaleError, accept, attempt
+from gainkeeper.runs.config import parse_config
 from gainkeeper.runs.history import history
-from gainkeeper.runs.starts import Pilot
-from gainkeeper.runs.state import Change, Outcome, Run, require_part, require_run
-from gainkeeper.schemas.base import Answer, Model
-from gainkeeper.schemas.runs import Mode, OnChange, RunPage, Section
+from gainkeeper.runs.resume import Pilot
+from gainkeeper.runs.state import Outcome, Run, require_part, require_run
+from gainkeeper.schemas.base import ResponseModel
+from gainkeeper.schemas.runs import Freeze, Mode, OnChange, Restart, Restore, Section, Snapshot
 from gainkeeper.store.store import Store
-from gainkeeper.validation import parse
-from gainkeeper.workers import Workers
+from gainkeeper.validation import parser_of
+from gainkeeper.workers import Job, Q, Workers, encoded, job_for
 
-M = TypeVar("M", bound=Model)
-
-_QUICK_BYTES = 16_384
-_QUICK_REPLAY_BYTES = 65_536
-_QUICK_TRACE_BYTES = 100_000
-_FEW_OPERATORS, _FEW_NUMBERS = 100, 10_000
-_TRIES_OUTSIDE = 3
+_ATTEMPTS = 8
+_TRACE_BYTES_PER_NUMBER = 10
 
 
 class Keeper:
-    """Bodies come in and answers go out as JSON bytes, so that a worker can do both conversions."""
+    """Bodies and responses are JSON bytes, so that a worker can do both conversions."""
 
     def __init__(self, store: Store, workers: Workers) -> None:
         self.store = store
         self.workers = workers
-        self._long_changes: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._loading_loops = asyncio.Lock()
-        self._has_replay_loops = False
+        self._heavy_changes: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._replay_loops: asyncio.Future[None] | None = None
 
     async def compute(
-        self,
-        function: Callable[[M], Answer],
-        model: type[M],
-        body: bytes,
-        is_quick: Callable[[M], bool] = lambda _request: True,
+        self, function: Callable[[Q], ResponseModel], parse: Callable[[bytes], Q], body: bytes
     ) -> bytes:
-        """Answer a stateless request: here if its body is short and it `is_quick`."""
-        if len(body) <= _QUICK_BYTES and is_quick(request := parse(model, body)):
-            return function(request).encode()
-        return await self.workers.run(answer_body, function, model, body)
-
-    async def compute_long(
-        self, function: Callable[[M], Answer], model: type[M], body: bytes
-    ) -> bytes:
-        """The same for work that can take many seconds."""
-        return await self.workers.run_long(answer_body, function, model, body)
-
-    async def validate(self, body: bytes) -> bytes:
-        if _is_quick_config(body):
-            return opening.validate_body(body)
-        return await self.workers.run(opening.validate_body, body)
+        """A request that has no run, and that no sampler waits for."""
+        job = job_for(function, parse, body)
+        return await self.workers.run_long(encoded, job.work) if job.is_heavy else encoded(job.work)
 
     async def open_run(
         self, name: str, body: bytes, mode: Mode, on_change: OnChange, start_from: str | None
     ) -> Outcome:
         pilot = None if start_from is None else Pilot(start_from, await self.store.read(start_from))
-        change = partial(opening.open_run, name, body, mode, on_change, pilot)
-        return await self._change(name, change, quick=_is_quick_config(body))
+        change = partial(lifecycle.open_run, name, mode, on_change, pilot)
+        return await self._change_and_show(name, job_for(change, parse_config, body))
 
     async def restore(self, name: str, body: bytes, on_change: OnChange) -> Outcome:
-        change = partial(opening.restore, name, body, on_change)
-        return await self._change(name, change, quick=_is_quick_config(body))
+        change = partial(lifecycle.restore, name, on_change)
+        return await self._change_and_show(name, job_for(change, parser_of(Restore), body))
 
     async def delete_run(self, name: str) -> None:
-        await self._change(name, partial(opening.delete_run, name))
+        await self._change(name, Job(partial(lifecycle.delete_run, name)))
 
     async def open_chain(self, name: str, chain: str) -> Outcome:
-        writer = secrets.token_hex(16)
-        return await self._change(name, partial(chains.open_chain, name, chain, writer))
+        change = partial(chains.open_chain, name, chain, secrets.token_hex(16))
+        return await self._change_and_show(name, Job(change))
 
     async def close_chain(self, name: str, chain: str, writer: str | None) -> None:
-        await self._change(name, partial(chains.close_chain, name, chain, writer))
+        await self._change(name, Job(partial(chains.close_chain, name, chain, writer)))
 
     async def report(self, name: str, body: bytes) -> Outcome:
-        if len(body) <= _QUICK_BYTES:
-            report, digest = reporting.read_report(body)
-            if not (report.regressions or report.covariances):  # Their loops are compiled.
-                change = partial(reporting.apply_report, name, report, digest)
-                return await self._change(name, change)
-        return await self._change(name, partial(reporting.apply_body, name, body), quick=False)
+        change = partial(reports.apply_report, name)
+        return await self._change(name, job_for(change, reports.parse_report, body))
 
     async def replay(self, name: str, body: bytes) -> Outcome:
-        quick = len(body) <= _QUICK_REPLAY_BYTES and _is_small(await self._recent(name))
-        if quick:
-            await self._load_replay_loops()
-        return await self._change(name, partial(replaying.apply_body, name, body), quick=quick)
+        job = job_for(partial(replays.apply_replay, name), replays.parse_replay, body)
+        if not job.is_heavy:  # Loading takes 100 MB and up to a few seconds: not under the lock.
+            self._replay_loops = self._replay_loops or asyncio.create_task(
+                asyncio.to_thread(load_loops)
+            )
+            await asyncio.shield(self._replay_loops)
+        return await self._change_and_show(name, job)
 
     async def put_snapshot(self, name: str, body: bytes, expected_revision: int | None) -> Outcome:
-        change = partial(snapshots.put_snapshot, name, body, expected_revision)
-        return await self._change(name, change, quick=len(body) <= _QUICK_BYTES)
+        change = partial(snapshots.put_snapshot, name, expected_revision)
+        return await self._change_and_show(name, job_for(change, parser_of(Snapshot), body))
 
     async def freeze(self, name: str, body: bytes) -> Outcome:
-        change = partial(steering.freeze, name, body)
-        return await self._change(name, change, quick=len(body) <= _QUICK_BYTES)
+        change = partial(lifecycle.freeze, name)
+        return await self._change_and_show(name, job_for(change, parser_of(Freeze), body))
 
     async def restart(self, name: str, body: bytes) -> Outcome:
-        change = partial(steering.restart, name, body)
-        return await self._change(name, change, quick=len(body) <= _QUICK_BYTES)
+        change = partial(lifecycle.restart, name)
+        return await self._change_and_show(name, job_for(change, parser_of(Restart), body))
 
     async def run(self, name: str) -> Run:
         return require_run(await self.store.read(name), name)
 
-    async def runs(self, after: str | None, limit: int, contains: str | None = None) -> RunPage:
-        return await self.store.page(after, limit, contains)
-
     async def view(self, name: str) -> bytes:
-        return views.view(await self.run(name)).encode()
+        run = await self.run(name)
+        return await self._read(Job(partial(views.view, run), run.state.cost()))
 
     async def snapshot(self, name: str) -> bytes:
         return (await self.run(name)).state.model_dump_json().encode()
@@ -134,55 +105,42 @@ class Keeper:
     async def history(
         self, name: str, section: Section | None, key: str | None, most_points: int
     ) -> bytes:
-        past = await self.store.past(name, section, key)
-        if key is not None and not past.traces:
-            require_part(past.run.state, section or "operators", key, "id")
-        thinned = partial(history, most_points=most_points)
-        if sum(map(len, past.traces.values())) <= _QUICK_TRACE_BYTES:
-            return answer_past(thinned, past)
-        return await self.workers.run(answer_past, thinned, past)
+        stored = await self.store.history(name, section, key)
+        if key is not None and not stored.traces:
+            require_part(stored.run.state, section or "operators", key, ("id",))
+        cost = sum(map(len, stored.traces.values())) / _TRACE_BYTES_PER_NUMBER
+        return await self._read(Job(partial(history, stored, most_points), cost))
 
     async def diagnostics(self, name: str) -> bytes:
-        return await self.workers.run(answer_past, diagnose, await self.store.past(name, late=True))
+        stored = await self.store.history(name, late=True)
+        return await self._read(Job(partial(diagnose, stored), inf))
+
+    async def _read(self, job: Job[ResponseModel]) -> bytes:
+        return await self.workers.run(encoded, job.work) if job.is_heavy else encoded(job.work)
 
     async def _recent(self, name: str) -> Run | None:
         return self.store.last_seen(name) or await self.store.read(name)
 
-    async def _load_replay_loops(self) -> None:
-        """It takes 100 MB and up to a few seconds, so it waits for need and spares the writer."""
-        async with self._loading_loops:
-            if not self._has_replay_loops:
-                await asyncio.to_thread(load_loops)
-                self._has_replay_loops = True
+    async def _change_and_show(self, name: str, job: Job[Outcome]) -> Outcome:
+        """The response shows the whole run, which adds to the cost."""
+        if run := await self._recent(name):
+            job = job._replace(cost=job.cost + run.state.cost())
+        return await self._change(name, job)
 
-    async def _change(self, name: str, change: Change, *, quick: bool = True) -> Outcome:
-        lock = self._long_changes.get(name)
-        if quick:
-            if lock is not None:
-                async with lock:  # Going ahead would only make the long change start over.
+    async def _change(self, name: str, job: Job[Outcome]) -> Outcome:
+        if not job.is_heavy:
+            if (lock := self._heavy_changes.get(name)) is not None:
+                async with lock:  # Going ahead would only make the heavy change start over.
                     pass
-            return await self.store.write(name, change)
+            return await self.store.write(name, job.work)
 
-        async with self._long_changes.setdefault(name, asyncio.Lock()):
+        async with self._heavy_changes.setdefault(name, asyncio.Lock()):
             run = await self._recent(name)
-            for _ in range(_TRIES_OUTSIDE):
-                result = await self.workers.run(attempt, change, run)
+            for _ in range(_ATTEMPTS):
+                result = await self.workers.run(attempt, job.work, run)
                 try:
                     return await self.store.write(name, partial(accept, run, result))
                 except StaleError:
                     run = await self.store.read(name)
-            # Other replicas keep changing the run. Holding its lock is the only way through.
-            return await self.store.write(name, lambda r: self.workers.submit(change, r).result())
-
-
-def _is_small(run: Run | None) -> bool:
-    """A replay is answered with the whole run."""
-    if run is None:
-        return True
-    state = run.state
-    return len(state.operators) <= _FEW_OPERATORS and estimated_numbers(state) <= _FEW_NUMBERS
-
-
-def _is_quick_config(body: bytes) -> bool:
-    """In these two sections, a `dimension` of a few characters asks for a whole matrix."""
-    return len(body) <= _QUICK_BYTES and not re.search(rb'"(regressions|covariances)"', body)
+        message = "Other replicas keep changing this run. Send the same request again shortly."
+        raise unavailable("run_busy", message)

@@ -1,19 +1,19 @@
 """From bytes to models, and from Pydantic's errors to findings."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeVar, get_args
 
 import jiter
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from gainkeeper.errors import RefusalError, error, quote, suggest
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.findings import Finding, RefusalError, error, quote, suggest
-from gainkeeper.schemas.structure import require_modest_structure
+from gainkeeper.schemas.findings import FieldPath, Finding
 
 M = TypeVar("M", bound=BaseModel)
-Location = Sequence[str | int]
 
 # Errors of our own validators keep their code. All of Pydantic's others are `invalid_value`.
 _OWN_CODES = {"exponent_out_of_range", "invalid_name", "wrong_shape", "limit_exceeded"}
@@ -23,21 +23,57 @@ _PLAINER = {
     "dict_type": "Input should be an object",
     "int_type": "Input should be a whole number",
 }
+_STRUCTURE_LIMITS = (
+    (b":", limits.JSON_FIELDS, "fields"),
+    (b"[{", limits.JSON_CONTAINERS, "arrays and objects"),
+)
+_OTHER_BYTES = bytes(set(range(256)) - set(b'":[{'))
+
+
+def require_size(size: int, limit: int, what: str, remedy: str, path: FieldPath = ()) -> None:
+    if size > limit:
+        message = f"{what} holds at most {limit // 2**20} MiB. {remedy}"
+        raise RefusalError(413, error("limit_exceeded", path, message))
 
 
 def decode(body: bytes) -> Any:
     """Read JSON in any encoding that the standard library recognises."""
     try:
         text = body.decode(json.detect_encoding(body)).encode()
-        require_modest_structure(text)
+        _require_modest_structure(text)
         return jiter.from_json(text, catch_duplicate_keys=True)
     except UnicodeDecodeError as cause:
         reason = f"byte {cause.start} is not valid {cause.encoding.upper()}. Save it as UTF-8"
     except ValueError as cause:
-        reason = f"{str(cause)[:200]}. Mend it there; JSON has no comments and no single quotes"
+        reason = f"{str(cause)[:200]}. Fix it there; JSON has no comments and no single quotes"
         if not text.strip():
             reason = "it is empty. The smallest document is {}"
-    raise RefusalError(400, error("invalid_json", "", f"This is not valid JSON: {reason}."))
+    raise RefusalError(400, error("invalid_json", (), f"This is not valid JSON: {reason}."))
+
+
+def _require_modest_structure(body: bytes) -> None:
+    """16 MiB of brackets decode to a gigabyte, and a million unknown fields to a million errors."""
+    for marks, most, what in _STRUCTURE_LIMITS:
+        # The first two tests are quick, and nearly every body ends at one of them.
+        if len(body) > most and _count(body, marks) > most and _count(_syntax(body), marks) > most:
+            message = f"A body holds at most {most:,} {what}. Send it in pieces."
+            raise RefusalError(413, error("limit_exceeded", (), message))
+
+
+def _count(text: bytes, marks: bytes) -> int:
+    import numpy as np  # Commands that read a small file are spared it.
+
+    codes = np.frombuffer(text, np.uint8)
+    return sum(int(np.count_nonzero(codes == mark)) for mark in marks)
+
+
+def _syntax(body: bytes) -> bytes:
+    """The marks that stand outside strings, and so after an even number of quotes."""
+    import numpy as np
+
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    codes = np.frombuffer(unescaped.translate(None, _OTHER_BYTES), np.uint8)
+    return codes[~np.logical_xor.accumulate(codes == ord('"'))].tobytes()
 
 
 def validate(model: type[M], document: Any) -> M:
@@ -49,6 +85,10 @@ def validate(model: type[M], document: Any) -> M:
 
 def parse(model: type[M], body: bytes) -> M:
     return validate(model, decode(body))
+
+
+def parser_of(model: type[M]) -> Callable[[bytes], M]:
+    return partial(parse, model)
 
 
 def explain(model: type[BaseModel], document: Any, failure: ValidationError) -> list[Finding]:
@@ -64,16 +104,16 @@ def explain(model: type[BaseModel], document: Any, failure: ValidationError) -> 
     return findings
 
 
-def finding_at(path: str, details: ErrorDetails) -> Finding:
+def finding_at(path: FieldPath, details: ErrorDetails) -> Finding:
     kind, given = details["type"], details["input"]
     context = details.get("ctx", {})
     if kind == "missing":
         return error("missing_field", path, "This field is required. Add it.")
     if kind == "union_tag_not_found":
-        return error("missing_field", f"{path}.kind", "Say which kind it is, such as 'power'.")
+        return error("missing_field", (*path, "kind"), "Say which kind it is, such as 'power'.")
     if kind == "union_tag_invalid":
         message = f"Use one of {context['expected_tags']} (got {quote(context['tag'])})."
-        return error("invalid_value", f"{path}.kind", message)
+        return error("invalid_value", (*path, "kind"), message)
     if kind == "too_long":
         message = f"Send at most {context['max_length']:,} items here (got {len(given):,})."
         return error("limit_exceeded", path, message)
@@ -86,22 +126,23 @@ def finding_at(path: str, details: ErrorDetails) -> Finding:
     return error(kind if kind in _OWN_CODES else "invalid_value", path, f"{message}.")
 
 
-def _path(document: Any, details: ErrorDetails) -> str:
-    """Spell a location as the user wrote it, without the union tags that Pydantic adds."""
-    path, node, tagged = "", document, None
+def _path(document: Any, details: ErrorDetails) -> FieldPath:
+    """The location as the user wrote it, without the union tags that Pydantic adds."""
+    path: FieldPath = ()
+    node, tagged = document, None
     for step in details["loc"]:
         if isinstance(node, list) and isinstance(step, int):
-            path, node = f"{path}[{step}]", node[step]
+            path, node = (*path, step), node[step]
         elif not isinstance(node, dict):
             continue
         elif node is not tagged and step == node.get("kind"):
             tagged = node
         elif step in node or (details["type"] == "missing" and step is details["loc"][-1]):
-            path, node = f"{path}.{str(step)[: limits.NAME_LENGTH]}", node.get(step)
-    return path.removeprefix(".")
+            path, node = (*path, step), node.get(step)
+    return path
 
 
-def _fields_at(model: type[BaseModel], location: Location) -> list[str]:
+def _fields_at(model: type[BaseModel], location: FieldPath) -> list[str]:
     models = [model]
     for step in location:
         tagged = [m for m in models if _is_kind(m, step)]

@@ -1,16 +1,17 @@
 """Analyses are read as BEAST reads them."""
 
 import gzip
+import json
 from collections import Counter
 
 import pytest
 
 from gainkeeper.beast.analysis import analyse
-from gainkeeper.schemas.findings import RefusalError
+from gainkeeper.errors import RefusalError
 from tests.support.analyses import SCALER, SLIDE, analysis, lines_of, read, refused
 from tests.support.api import codes
 from tests.support.beast import BEAST_EXAMPLES
-from tests.support.needs import need, reference, reference_json
+from tests.support.needs import need, reference_json, third_party
 
 REAL_FILES = [
     "beast26/Primates.xml",
@@ -31,7 +32,7 @@ VERSIONS = {"beast26": "2.6", "beast27": "2.7", "beast3": "3"}
 
 
 def real(name):
-    return reference(f"beast/files/{name}").read_bytes()
+    return third_party(f"beast/files/{name}").read_bytes()
 
 
 def probabilities(answer):
@@ -44,7 +45,7 @@ def operator(spec, inputs="", id="x"):
 
 @pytest.mark.parametrize("name", REAL_FILES)
 def test_a_real_analysis_has_the_operators_that_beast_reports(api, name):
-    expected = reference_json("beast/files/expected.json")[name]
+    expected = json.loads(third_party("beast/files/expected.json").read_text())[name]
     variables = real(expected["variables"]["file"]) if "variables" in expected else None
     answer = read(api, real(name), variables=variables)
 

@@ -1,5 +1,7 @@
 """State files, in and out."""
 
+import json
+
 import pytest
 
 from tests.beast.test_analyses import REAL_FILES, real
@@ -17,7 +19,7 @@ from tests.support.analyses import (
 )
 from tests.support.api import codes, new_run_path
 from tests.support.beast import tuning_in
-from tests.support.needs import reference, reference_json
+from tests.support.needs import reference, reference_json, third_party
 
 RESUMED_TRACES = [
     "beast3-none-resume",
@@ -64,7 +66,7 @@ def test_a_resumed_segment_replays_from_the_xml_and_the_state_file(api, name):
 
 @pytest.mark.parametrize("name", REAL_FILES)
 def test_a_real_state_file_goes_in_and_comes_out_unchanged(api, name):
-    expected = reference_json("beast/files/expected.json")[name]
+    expected = json.loads(third_party("beast/files/expected.json").read_text())[name]
     state = real(expected["state"]["file"])
     version = "2.8.0-rc2" if name.startswith("beast3") else None
     run, keys = imported(api, real(name), state, beast_version=version)

@@ -12,8 +12,8 @@ from contextlib import suppress
 import pytest
 
 from gainkeeper.beast.analysis import analyse
-from gainkeeper.schemas.beast import UPLOAD_BYTES
-from gainkeeper.schemas.findings import RefusalError
+from gainkeeper.errors import RefusalError
+from gainkeeper.schemas.limits import UPLOAD_BYTES
 from tests.support.analyses import (
     SCALER,
     SLIDE,

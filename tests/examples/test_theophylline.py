@@ -6,14 +6,14 @@ import sys
 import pytest
 
 from tests.support.api import new_name
-from tests.support.needs import ROOT, reference, reference_json
+from tests.support.needs import ROOT, reference_json, third_party
 from tests.support.service import clean_environment, wait_until
 
 HEADER = "Id,Dose,Time,Concentration\n"
 
 
 def start(service, folder, name, *more, data=None):
-    data = data or reference("peers/theophylline.csv")
+    data = data or third_party("peers/theophylline.csv")
     example = ROOT / "examples" / "theophylline.py"
     return subprocess.Popen(
         [sys.executable, example, data, "--name", name, "--url", service.url, *more],

@@ -157,8 +157,8 @@ def test_the_stateless_methods_reach_their_routes(client):
 
 
 def test_beast_files_go_in_and_come_back(client):
-    xml = reference("beast/files/beast27/testTIM.xml")
-    state = xml.with_suffix(".xml.state")
+    xml = reference("beast/traces/resume.xml")
+    state = xml.with_suffix(".1.state")
     analysis = client.read_beast(xml, state=state, beast_version="2.7")
     imported = client.put_snapshot(new_name(), analysis.snapshot)
     key = next(key for key, operator in imported.operators.items() if operator.tuning)
@@ -207,7 +207,7 @@ def test_ctrl_c_while_a_report_is_encoded_loses_no_count(client, monkeypatch):
 
 def test_an_observation_repeated_after_ctrl_c_counts_once(client, monkeypatch):
     with client.open_run(name := new_name(), CONFIG) as run:
-        monkeypatch.setattr("http.client.HTTPConnection.getresponse", press_ctrl_c)
+        monkeypatch.setattr("httpx.Response.read", press_ctrl_c)
         with pytest.raises(KeyboardInterrupt):
             run.report(statistics={"s": 10})
         monkeypatch.undo()

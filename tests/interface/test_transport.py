@@ -1,4 +1,4 @@
-"""The client's connections, by both of its transports."""
+"""The client's connections, by httpx, directly and through a proxy."""
 
 import socket
 import ssl

@@ -5,10 +5,11 @@ import httpx
 import pytest
 
 from gainkeeper import Client
+from gainkeeper.api.auth import Right
 from gainkeeper.client.errors import RefusedError
 from gainkeeper.errors import SetupError
 from gainkeeper.server.settings import Settings
-from gainkeeper.server.tokens import Right, tokens_for
+from gainkeeper.server.tokens import tokens_for
 from tests.support.api import codes, new_name
 from tests.support.service import Service, wait_until
 

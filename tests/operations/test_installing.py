@@ -1,5 +1,6 @@
 """The package as users get it, away from the checkout. Its dependencies are borrowed."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -18,23 +19,23 @@ PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 @pytest.fixture
 def source(tmp_path):
     copy = tmp_path / "source"
-    for name in ("service", "migrations"):
+    for name in ("service", "migrations", "clients"):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, copy)
     return copy
 
 
-def wheel(source):
-    subprocess.run([*PIP, "wheel", "--no-deps", "."], cwd=source, check=True)
+def wheel(source, project="."):
+    subprocess.run([*PIP, "wheel", "--no-deps", project], cwd=source, check=True)
     return next(source.glob("*.whl"))
 
 
-def git_url(source):
+def git_url(source, project=None):
     git = [program("git"), "-c", "user.name=test", "-c", "user.email=test@example.org"]
     for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "All", "--no-gpg-sign"]):
         subprocess.run([*git, *step], cwd=source, check=True)
-    return f"git+{source.as_uri()}"
+    return f"git+{source.as_uri()}" + (f"#subdirectory={project}" if project else "")
 
 
 @pytest.mark.parametrize("package", [wheel, git_url])
@@ -56,3 +57,21 @@ def test_once_installed_it_migrates_an_empty_database_and_serves(package, source
         assert answer["operators"]["walk"]["proposals"] == 3
         for page in ("/", "/docs"):
             assert api.http.get(page, follow_redirects=True).is_success
+
+
+@pytest.mark.parametrize(
+    ("package", "versions"), [(wheel, ["httpx==0.27.0", "pydantic==2.12.0"]), (git_url, [])]
+)
+def test_the_client_alone_is_small_and_runs_the_first_example(package, versions, source, tmp_path):
+    home = tmp_path / "venv"
+    venv.create(home, symlinks=True)
+    install = [*PIP, "--python", python := home / "bin/python", "install"]
+    subprocess.run([*install, package(source, "./clients/python"), *versions], check=True)
+    shutil.rmtree(source)
+    assert sum(file.stat().st_size for file in home.glob("lib/**/*")) < 20e6
+
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    with Service(tmp_path / "data") as service:
+        script = example.replace("http://127.0.0.1:8000", service.url)
+        printed = subprocess.check_output([python, "-c", script], cwd=home, text=True)
+    assert 1.6 < float(printed.split()[0]) < 3.6

@@ -5,8 +5,7 @@ from contextlib import ExitStack, contextmanager
 import psycopg
 import pytest
 
-from gainkeeper.errors import SetupError
-from gainkeeper.schemas.findings import RefusalError
+from gainkeeper.errors import RefusalError, SetupError
 from gainkeeper.server.settings import read_settings
 from gainkeeper.store.address import Address
 from gainkeeper.store.database import Database
@@ -20,7 +19,7 @@ def test_a_taken_port_is_one_plain_line(service, tmp_path):
         command, env=environment(data_dir=tmp_path), capture_output=True, text=True, timeout=60
     )
     assert ended.returncode == 1
-    assert ended.stderr.startswith(f"Error: Port {service.port} is taken.")
+    assert ended.stderr.startswith(f"error: Port {service.port} is taken.")
     assert ended.stderr.count("\n") == 1
 
 

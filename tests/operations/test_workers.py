@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from gainkeeper.errors import RefusalError
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.findings import RefusalError
 from gainkeeper.workers import Workers
 
 

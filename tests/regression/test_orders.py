@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from tests.support.api import codes, places
-from tests.support.needs import reference, reference_json
+from tests.support.needs import reference_json, third_party
 from tests.support.regressions import as_rows, autoregression
 
 ROUTE = "/v1/regressions/order"
 
 
 def table_of(name):
-    return np.loadtxt(reference(f"peers/{name}.csv"), delimiter=",", skiprows=1)
+    return np.loadtxt(third_party(f"peers/{name}.csv"), delimiter=",", skiprows=1)
 
 
 def column(fits, name):

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gainkeeper.estimators.regression import estimator as estimate
+from gainkeeper.errors import RefusalError
+from gainkeeper.estimators.regression import estimator
 from gainkeeper.numerics.thinning import marks
-from gainkeeper.schemas.findings import RefusalError
 from gainkeeper.schemas.regressions import RegressionState
 from tests.support import regressions as simulated
 from tests.support.api import Api, codes, new_run_path, places
@@ -122,7 +122,7 @@ def test_any_cutting_of_the_rows_gives_the_same_bits(method, cuts):
     for rows in later:
         state = learn_more(RegressionState.model_validate_json(state.model_dump_json()), *rows)
     assert state == learn(x, y, method, residual_window=20)
-    assert not list(estimate.check(state, "r"))
+    assert not list(estimator.check(state, ("r",)))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -186,7 +186,7 @@ def test_degenerate_columns_leave_a_sound_estimate(settings, columns, scale):
     state = learn(x, truth + random.normal(0, 0.1 * scale, len(a)), **settings)
     assert np.abs(state.coefficients).max() < 10
     assert np.abs(x @ state.coefficients - truth)[-100:].mean() < 0.1 * scale
-    assert not list(estimate.check(state, "r"))
+    assert not list(estimator.check(state, ("r",)))
 
 
 @pytest.mark.parametrize("forgetting", [1, 0.99])
@@ -220,8 +220,8 @@ def test_extreme_rows_are_refused_or_leave_a_state_that_can_be_stored(method, ro
         with suppress(RefusalError):
             state = learn_more(state, [x], [y])
     assert RegressionState.model_validate_json(state.model_dump_json()) == state
-    assert not list(estimate.check(state, "r"))
-    assert np.isfinite(estimate.view(state).residuals.root_mean_square)
+    assert not list(estimator.check(state, ("r",)))
+    assert np.isfinite(estimator.view(state).residuals.root_mean_square)
     assert all(code.startswith("residuals_") for code in simulated.flagged(state))
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gainkeeper.diagnostics.residuals import summarise
 from gainkeeper.estimators.regression import significance
+from gainkeeper.estimators.regression.residuals import summarise
 from gainkeeper.estimators.regression.significance import Evidence
 from tests.support.regressions import FAULTS, flagged, healthy, learn, problem
 

@@ -10,10 +10,11 @@ from scipy.special import ndtr
 
 from gainkeeper.diagnostics.run import diagnose
 from gainkeeper.operators.views import progress
-from gainkeeper.runs import lifecycle as opening
-from gainkeeper.runs import replays as replaying
-from gainkeeper.runs import reports as reporting
-from gainkeeper.runs.history import Past
+from gainkeeper.runs.config import parse_config
+from gainkeeper.runs.history import StoredHistory
+from gainkeeper.runs.lifecycle import open_run
+from gainkeeper.runs.replays import apply_replay, parse_replay
+from gainkeeper.runs.reports import apply_report, parse_report
 
 
 class Recording:
@@ -21,17 +22,17 @@ class Recording:
 
     def __init__(self, config):
         self.rows = defaultdict(list)
-        self._keep(opening.open_run("run", _body(config), "create", "refuse", None, None))
+        self._keep(open_run("run", "create", "refuse", None, parse_config(_body(config)), None))
 
     def report(self, **parts):
-        self._keep(reporting.apply_body("run", _body(parts), self.run))
+        self._keep(apply_report("run", parse_report(_body(parts)), self.run))
 
     def replay(self, **columns):
-        self._keep(replaying.apply_body("run", _body(columns), self.run))
+        self._keep(apply_replay("run", parse_replay(_body(columns)), self.run))
 
     def findings(self):
         traces = {part: json.dumps(rows) for part, rows in self.rows.items()}
-        return diagnose(Past(self.run, [], traces)).findings
+        return diagnose(StoredHistory(self.run, [], traces)).findings
 
     def warnings(self):
         return {finding.code for finding in self.findings() if finding.severity == "warning"}
@@ -59,7 +60,7 @@ def tune(sampler, proposals, **operator):
     made = 0
     while made < proposals:
         run = recording.run
-        lease = progress(run.state.operators["walk"], run.circumstances())
+        lease = progress(run.state.operators["walk"], run.context())
         count = min(lease.report_after, proposals - made)
         recording.report(operators={"walk": sampler(lease.value, made, count)})
         made += count

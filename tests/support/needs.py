@@ -21,10 +21,16 @@ def program(name):
 
 
 def reference(relative):
-    """The path of recorded output from a peer."""
-    path = ROOT.parent / "shared" / "reference" / relative
-    need(path.exists(), f"the reference data ../shared/reference/{relative}")
-    return path
+    """The path of a peer's recorded output."""
+    return ROOT / "tests" / "reference" / relative
+
+
+def third_party(relative):
+    """The path of another author's file. These are not ours to ship, so CI may skip them too."""
+    folder = os.environ.get("THIRD_PARTY_FILES")
+    if not folder:
+        pytest.skip("needs other authors' files in $THIRD_PARTY_FILES; see tests/reference")
+    return Path(folder, relative)
 
 
 def reference_json(relative):

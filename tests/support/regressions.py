@@ -5,7 +5,7 @@ from scipy.linalg import cholesky, toeplitz
 from scipy.signal import lfilter
 
 from gainkeeper.diagnostics.residuals import check_residuals
-from gainkeeper.estimators.regression import estimator as estimate
+from gainkeeper.estimators.regression import estimator
 from gainkeeper.schemas.regressions import RegressionConfig, RegressionReport
 
 AR4 = np.array([0.6, -0.3, 0.2, 0.25])
@@ -47,11 +47,11 @@ def learn(x, y, method="sign_balance", start=None, **settings):
     """The state after the rows."""
     start = None if start is None else list(map(float, start))
     config = RegressionConfig(id="r", dimension=len(x[0]), method=method, start=start, **settings)
-    return learn_more(estimate.start(config, "r", []), x, y)
+    return learn_more(estimator.init(config, ("r",), []), x, y)
 
 
 def learn_more(state, x, y):
-    return estimate.absorb(state, RegressionReport(**as_rows(x, y)), "r")[0]
+    return estimator.update(state, RegressionReport(**as_rows(x, y)), ("r",))[0]
 
 
 def classic(x, y, start):
@@ -90,7 +90,7 @@ def slope(counts, errors):
 
 
 def flagged(state):
-    return {finding.code for finding in check_residuals(state, "r")}
+    return {finding.code for finding in check_residuals(state, ("r",))}
 
 
 def healthy(seed, design="independent", method="sign_balance", rows=1500):

@@ -39,11 +39,11 @@ def test_dual_averaging_matches_pymc_across_a_restart(tmp_path):
             for run, case in zip(runs, cases, strict=True)
         ]
         service.restart()
-        for run, case, course in zip(runs, cases, shown, strict=True):
-            course += [step(api, run, acceptance) for acceptance in case["accept_stat"][50:]]
+        for run, case, error_trace in zip(runs, cases, shown, strict=True):
+            error_trace += [step(api, run, acceptance) for acceptance in case["accept_stat"][50:]]
             for ours, theirs in (("value", "step_size"), ("averaged_value", "step_size_avg")):
                 expected = pytest.approx(case["pymc"][theirs], rel=1e-12, abs=0)
-                assert [state[ours] for state in course] == expected
+                assert [state[ours] for state in error_trace] == expected
 
 
 def test_an_exported_warm_up_goes_on_as_if_unbroken(api):

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gainkeeper.operators import update as tuning
+from gainkeeper.operators.update import next_gain_of, warnings_of
 from gainkeeper.schemas import limits
-from gainkeeper.simulation.comparison import first_state
+from gainkeeper.simulation.comparison import initial_state
 from gainkeeper.simulation.scenario import Scenario, run
 from gainkeeper.simulation.targets import TARGETS
 from tests.support.api import Api, codes, new_run_path
@@ -35,17 +35,17 @@ def distance(operator, width=1):
 
 @pytest.mark.parametrize("start", [1e-6, 1e-3, 1e3, 1e6])
 def test_a_bad_start_is_mended_in_twenty_proposals(start):
-    assert distance(follow(first_state(AUTO, start * IDEAL, 0.44), 1, 20)) < log(2)
+    assert distance(follow(initial_state(AUTO, start * IDEAL, 0.44), 1, 20)) < log(2)
 
 
 @pytest.mark.parametrize("width", [1e-3, 1e3])
 def test_a_shift_is_followed_in_half_the_time_that_dual_averaging_needs(width):
-    settled = follow(first_state(AUTO, 1.0, 0.44), 1, 10_000)
+    settled = follow(initial_state(AUTO, 1.0, 0.44), 1, 10_000)
     assert distance(follow(settled, width, 1280), width) < log(2)
 
 
 def test_a_width_that_drifts_through_a_burn_in_is_caught_up_with():
-    operator = first_state(AUTO, 1.0, 0.44)
+    operator = initial_state(AUTO, 1.0, 0.44)
     for width in np.geomspace(1, 1e-4, 200).tolist():
         operator = follow(operator, width, 25)
     assert distance(follow(operator, 1e-4, 20_000), 1e-4) < 0.05
@@ -56,33 +56,33 @@ def test_a_width_that_drifts_through_a_burn_in_is_caught_up_with():
     st.lists(st.tuples(st.sampled_from([1, 1, 7, 500, 10**9]), st.floats(0, 1)), max_size=60),
 )
 def test_the_gain_stays_between_the_two_robbins_monro_sequences(target, reports):
-    operator = first_state(AUTO, 1.0, target)
+    operator = initial_state(AUTO, 1.0, target)
     for proposals, acceptance in reports:
         operator = after_report(operator, proposals, acceptance)
         n = operator.tuning_proposals + 1
-        assert 3 / n <= tuning.next_gain(operator, TUNING) <= 40 * n**-0.6
+        assert 3 / n <= next_gain_of(operator, TUNING) <= 40 * n**-0.6
 
 
 def test_a_chain_that_comes_and_goes_keeps_the_wider_value_and_says_so():
-    operator = follow(first_state(AUTO, 1.0, 0.44), 1e-3, 3000)
+    operator = follow(initial_state(AUTO, 1.0, 0.44), 1e-3, 3000)
     operator = follow(operator, 1, 1000)
-    assert not list(tuning.alerts(operator, "walk"))
+    assert not list(warnings_of(operator, ("walk",)))
     operator = follow(operator, 1e-3, 1000)
-    assert codes(alert.model_dump() for alert in tuning.alerts(operator, "walk")) == ["lingering"]
+    assert codes(alert.model_dump() for alert in warnings_of(operator, ("walk",))) == ["lingering"]
     assert distance(operator) < 1
 
 
 def test_a_lasting_shift_is_still_followed_after_lingering():
-    operator = first_state(AUTO, 1.0, 0.44)
+    operator = initial_state(AUTO, 1.0, 0.44)
     for width, proposals in ((1e-3, 3000), (1, 1000), (1e-3, 20_000)):
         operator = follow(operator, width, proposals)
     assert operator.memory.lingering and distance(operator, 1e-3) < 0.1
 
 
 def test_a_spike_keeps_its_mass():
-    scenario, operator = Scenario(TARGETS["spike"], 100_000), first_state(AUTO, 1.0, 0.234)
+    scenario, operator = Scenario(TARGETS["spike"], 100_000), initial_state(AUTO, 1.0, 0.234)
     masses = [
-        sum(np.sum(np.abs(m.stretch.draws) < 0.004) for m in run(operator, scenario, (seed,)))
+        sum(np.sum(np.abs(m.segment.draws) < 0.004) for m in run(operator, scenario, (seed,)))
         for seed in range(20)
     ]
     assert np.mean(masses) / scenario.proposals == pytest.approx(0.5, abs=0.06)
@@ -90,7 +90,7 @@ def test_a_spike_keeps_its_mass():
 
 @pytest.mark.parametrize("label", ["auto", "dual averaging"])
 def test_a_replay_has_the_bits_of_single_reports_however_it_is_cut(api, label):
-    random, operator = np.random.default_rng(1), first_state(GAINS[label], 1.0, 0.44)
+    random, operator = np.random.default_rng(1), initial_state(GAINS[label], 1.0, 0.44)
     log_alpha = np.log(random.random(3000) * np.repeat([0.9, 0.01, 1.0, 1.7, 0.1], 600)).tolist()
     for each in log_alpha:
         operator = after_report(operator, 1, exp(min(each, 0)))
@@ -105,7 +105,7 @@ def test_a_replay_has_the_bits_of_single_reports_however_it_is_cut(api, label):
 
 
 def test_the_memory_outlives_a_restart(restartable):
-    operator, reports = first_state(AUTO, 1.0, 0.44), [(1, 0), (100, 0.4), (200, 1), (50, 0)]
+    operator, reports = initial_state(AUTO, 1.0, 0.44), [(1, 0), (100, 0.4), (200, 1), (50, 0)]
     with Api(restartable.url) as api:
         path = api.create({"operators": [WALK]})
     for index, (proposals, acceptance) in enumerate(reports):

@@ -8,9 +8,9 @@ import pytest
 from scipy.stats import ks_2samp
 
 from gainkeeper.schemas.simulations import Shift, TargetName
-from gainkeeper.simulation.comparison import first_state
-from gainkeeper.simulation.samplers import Chain, ideal_size
-from gainkeeper.simulation.scenario import Course, Scenario, run
+from gainkeeper.simulation.comparison import initial_state
+from gainkeeper.simulation.samplers import Sampler, ideal_size
+from gainkeeper.simulation.scenario import ErrorTrace, Scenario, run
 from gainkeeper.simulation.targets import TARGETS, exact_draws
 from tests.support.api import codes, places
 from tests.support.tuning import GAINS
@@ -32,7 +32,7 @@ def test_the_ideal_size_matches_the_closed_form(acceptance):
 def test_each_sampler_keeps_its_targets_distribution(name):
     target, random = TARGETS[name], np.random.default_rng(0)
     size = ideal_size(target, target.acceptance, 20_000)
-    stretches = [Chain(target, stream).run(size, 50) for stream in random.spawn(1000)]
+    stretches = [Sampler(target, stream).run(size, 50) for stream in random.spawn(1000)]
     exact = exact_draws(target, 20_000, random)[:, 0]
     assert ks_2samp([each.draws[-1] for each in stretches], exact).pvalue > 0.001
     accepted = np.mean([each.accepted for each in stretches]) / 50
@@ -53,12 +53,12 @@ def test_a_live_run_gives_the_same_bits(api, label, chains):
     writers, sent = [answer["writer"] for answer in live], [0] * chains
     ends = [answer["operators"]["s"]["report_after"] for answer in live]
     scenario = Scenario(TARGETS["normal"], 60 // chains, chains)
-    for at, operator, stretch in run(first_state(GAINS[label], 50.0, 0.44), scenario, (0,)):
-        chain, count = ends.index(min(ends)), len(stretch.draws)
+    for at, operator, segment in run(initial_state(GAINS[label], 50.0, 0.44), scenario, (0,)):
+        chain, count = ends.index(min(ends)), len(segment.draws)
         assert at == ends[chain]
         sent[chain] += 1
-        report = {"proposals": count, "accepted": stretch.accepted}
-        report["mean_acceptance"] = stretch.acceptance / count
+        report = {"proposals": count, "accepted": segment.accepted}
+        report["mean_acceptance"] = segment.acceptance / count
         answer = api.report(
             path, writer=writers[chain], sequence=sent[chain], operators={"s": report}
         )["operators"]["s"]
@@ -68,10 +68,10 @@ def test_a_live_run_gives_the_same_bits(api, label, chains):
 
 
 def test_settling_time_and_error_weigh_each_value_by_how_long_it_held():
-    course = Course(np.array([0.0, 10, 30, 40, 100]), np.array([3, 0.1, -1, 0.2, 9]))
-    assert course.settling_time(0, 100) == 40
-    assert course.error(35, 45) == pytest.approx(sqrt((1 + 0.2**2) / 2))
-    shifted = course.shifted(Shift(at=50, factor=10))
+    error_trace = ErrorTrace(np.array([0.0, 10, 30, 40, 100]), np.array([3, 0.1, -1, 0.2, 9]))
+    assert error_trace.settling_time(0, 100) == 40
+    assert error_trace.error(35, 45) == pytest.approx(sqrt((1 + 0.2**2) / 2))
+    shifted = error_trace.shifted(Shift(at=50, factor=10))
     assert (shifted.settling_time(0, 50), shifted.settling_time(50, 100)) == (40, np.inf)
     assert shifted.error(50, 100) == pytest.approx(log(10) - 0.2)
 

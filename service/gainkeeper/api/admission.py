@@ -1,65 +1,25 @@
-"""The one layer around the application: it admits a request, times it and logs it.
+"""Admitting a request: bounds on those in progress, and on the large bodies that they hold."""
 
-It lies on the path of every report, so it is plain ASGI and builds no request object.
-"""
-
-import logging
-from asyncio import CancelledError
-from collections.abc import Awaitable
-from functools import cache
-from http import HTTPMethod
-from time import perf_counter
+from urllib.parse import unquote
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gainkeeper.api import metrics
-from gainkeeper.api.auth import Headers, check_caller, check_path
-from gainkeeper.api.errors import refuse
+from gainkeeper.api.auth import Headers
+from gainkeeper.errors import RefusalError, invalid, unavailable
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.findings import RefusalError, error
-from gainkeeper.server.tokens import Tokens
-
-logger = logging.getLogger(__name__)
-
-_SMALL_BODY_BYTES = 2**16
-_LOGGED_PATH_LENGTH = 500
-_METHODS = frozenset(HTTPMethod)
-
-_timer = cache(metrics.request_seconds.labels)
 
 
-class Front:
-    def __init__(self, app: ASGIApp, tokens: Tokens, max_requests: int) -> None:
+class AdmissionMiddleware:
+    def __init__(self, app: ASGIApp, max_requests: int) -> None:
         self._app = app
-        self._tokens = tokens
         self._max_requests = max_requests
         self._requests = 0
         self._body_bytes = 0
         metrics.requests_in_progress.set_function(lambda: self._requests)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, status = perf_counter(), 500
-
-        def noting_status(message: Message) -> Awaitable[None]:
-            nonlocal status
-            status = message.get("status", status)
-            return send(message)
-
-        try:
-            await self._serve(scope, receive, noting_status)
-        except RefusalError as refusal:
-            await refuse(scope, refusal)(scope, receive, noting_status)
-        except CancelledError:  # The drain has run out of time.
-            message = "The service is stopping. Send the same request again shortly."
-            stopping = RefusalError(503, error("stopping", "", message))
-            await refuse(scope, stopping)(scope, receive, noting_status)
-        finally:
-            _record(scope, status, perf_counter() - started)
-
-    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = dict(scope["headers"])
-        check_caller(scope, headers, self._tokens)
-        check_path(scope["raw_path"])
+        _check_path(scope["raw_path"])
         if not scope["path"].startswith("/v1/"):  # An overloaded service can still be watched.
             await self._app(scope, receive, send)
             return
@@ -68,7 +28,7 @@ class Front:
             raise _overloaded("requests")
         self._requests += 1
         try:
-            serve = self._app if _has_small_body(headers) else self._serve_metered
+            serve = self._app if _has_small_body(dict(scope["headers"])) else self._serve_metered
             await serve(scope, receive, send)
         finally:
             self._requests -= 1
@@ -84,7 +44,11 @@ class Front:
             more = min(len(message.get("body", b"")), limits.BODY_BYTES - held)
             held += more
             self._body_bytes += more
-            if more and held > _SMALL_BODY_BYTES and self._body_bytes > limits.HELD_BODY_BYTES:
+            if (
+                more
+                and held > limits.SMALL_BODY_BYTES
+                and self._body_bytes > limits.HELD_BODY_BYTES
+            ):
                 raise _overloaded("large requests")
             return message
 
@@ -96,31 +60,22 @@ class Front:
 
 def _overloaded(what: str) -> RefusalError:
     message = f"Too many {what} are in progress. Send the same one again shortly."
-    return RefusalError(503, error("overloaded", "", message))
+    return unavailable("overloaded", message)
 
 
 def _has_small_body(headers: Headers) -> bool:
     declared = int(headers.get(b"content-length", 0))
-    return declared <= _SMALL_BODY_BYTES and b"transfer-encoding" not in headers
+    return declared <= limits.SMALL_BODY_BYTES and b"transfer-encoding" not in headers
 
 
-def _record(scope: Scope, status: int, seconds: float) -> None:
-    method = scope["method"] if scope["method"] in _METHODS else "other"
-    _timer(method, getattr(scope.get("route"), "path", "other"), status).observe(seconds)
-
-    if status >= 500:
-        level = logging.WARNING
-    elif status >= 400 or method in ("PUT", "DELETE"):
-        level = logging.INFO
-    else:
-        level = logging.DEBUG
-    if logger.isEnabledFor(level):
-        # Neither headers nor the query are logged: both can hold tokens.
-        fields = {
-            "method": method,
-            "path": scope["path"][:_LOGGED_PATH_LENGTH],
-            "status": status,
-            "seconds": round(seconds, 4),
-            "client": scope["client"] and scope["client"][0],
-        }
-        logger.log(level, "Request", extra=fields | scope.get("logged", {}))
+def _check_path(raw_path: bytes) -> None:
+    """Routing sees the decoded path, where either fault would lead to another run or route."""
+    if b"%" not in raw_path or not raw_path.startswith(b"/v1/runs/"):
+        return
+    if b"%2f" in raw_path.lower():
+        raise invalid("invalid_name", ("name",), "The name is part of a URL: use one without '/'.")
+    try:
+        unquote(raw_path, errors="strict")
+    except UnicodeDecodeError:
+        message = "The name is not UTF-8. Percent-encode its UTF-8 bytes, such as %C3%A9 for é."
+        raise invalid("invalid_name", ("name",), message) from None

@@ -1,56 +1,83 @@
-"""Refuses callers before any route sees them, and before their bodies are read."""
+"""Who may call. Others are refused before any route sees them, and before a body is read."""
 
-import re
-from collections.abc import Mapping
-from functools import lru_cache
-from urllib.parse import unquote
+import hashlib
+import hmac
+from collections.abc import Iterable, Mapping
+from enum import Enum, auto
+from ipaddress import ip_address
 
-from starlette.types import Scope
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from gainkeeper.schemas.findings import RefusalError, error, invalid
-from gainkeeper.server.tokens import Right, Tokens, is_loopback
+from gainkeeper.errors import RefusalError, error
 
 Headers = Mapping[bytes, bytes]
 
 _PRIVATE = ("/v1/", "/metrics")
-_READING = ("GET", "HEAD")
-_STATELESS = re.compile(r"/v1/(?!runs).*|/v1/runs/[^/]+/beast-state")
+READING_METHODS = ("GET", "HEAD")
 
 
-def check_caller(scope: Scope, headers: Headers, tokens: Tokens) -> None:
-    """Pages, `/docs` and `/health` hold no data, and need no token."""
-    if not tokens.required:
-        _refuse_web_pages(scope, headers)
-    elif scope["path"].startswith(_PRIVATE):
-        _require_token(scope, headers, tokens)
+class Right(Enum):
+    READ = auto()
+    WRITE = auto()
 
 
-def check_path(raw_path: bytes) -> None:
-    """Routing sees the decoded path, where either fault would lead to another run or route."""
-    if b"%" not in raw_path or not raw_path.startswith(b"/v1/runs/"):
-        return
-    if b"%2f" in raw_path.lower():
-        raise invalid("invalid_name", "name", "The name is part of a URL: use one without '/'.")
+class Tokens:
+    """Holds digests, so that comparing takes the same time whatever a token's length."""
+
+    def __init__(self, write: Iterable[str] = (), read: Iterable[str] = ()) -> None:
+        self._rights = [(_digest(token.encode()), Right.WRITE) for token in write]
+        self._rights += [(_digest(token.encode()), Right.READ) for token in read]
+        self.required = bool(self._rights)
+
+    def right_of(self, offered: bytes) -> Right | None:
+        digest, found = _digest(offered), None
+        for known, right in self._rights:
+            if hmac.compare_digest(digest, known):
+                found = right
+        return found
+
+
+def _digest(token: bytes) -> bytes:
+    return hashlib.sha256(token).digest()
+
+
+def is_loopback(host: str) -> bool:
     try:
-        unquote(raw_path, errors="strict")
-    except UnicodeDecodeError:
-        message = "The name is not UTF-8. Percent-encode its UTF-8 bytes, such as %C3%A9 for é."
-        raise invalid("invalid_name", "name", message) from None
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
-def _require_token(scope: Scope, headers: Headers, tokens: Tokens) -> None:
+class AuthMiddleware:
+    """Pages, `/docs` and `/health` hold no data, and need no token."""
+
+    def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
+        self._app = app
+        self._tokens = tokens
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = dict(scope["headers"])
+        if not self._tokens.required:
+            _refuse_web_pages(scope, headers)
+            scope["auth"] = Right.WRITE
+        elif scope["path"].startswith(_PRIVATE):
+            scope["auth"] = _right_of_token(headers, self._tokens)
+        await self._app(scope, receive, send)
+
+
+def require_write(scope: Scope) -> None:
+    if scope.get("auth") is not Right.WRITE:
+        message = "This token is read-only. To change a run, use a read-write token."
+        raise RefusalError(403, error("read_only_token", (), message))
+
+
+def _right_of_token(headers: Headers, tokens: Tokens) -> Right:
     scheme, _, offered = headers.get(b"authorization", b"").partition(b" ")
     right = tokens.right_of(offered.strip()) if scheme.lower() == b"bearer" else None
     if right is None:
         message = "Send the header 'Authorization: Bearer <token>' with a token of this service."
-        raise RefusalError(401, error("unauthorized", "", message))
-    if right is Right.READ and not _changes_nothing(scope["method"], scope["path"]):
-        message = "This token is read-only. To change a run, use a read-write token."
-        raise RefusalError(403, error("read_only_token", "", message))
-
-
-def _changes_nothing(method: str, path: str) -> bool:
-    return method in _READING or (method == "POST" and bool(_STATELESS.fullmatch(path)))
+        raise RefusalError(401, error("unauthorized", (), message))
+    return right
 
 
 def _refuse_web_pages(scope: Scope, headers: Headers) -> None:
@@ -58,26 +85,25 @@ def _refuse_web_pages(scope: Scope, headers: Headers) -> None:
     host = headers.get(b"host", b"localhost")
     if not _names_loopback(host):  # A page may have pointed its own name at 127.0.0.1.
         message = "Without tokens only loopback names are served. Set GAINKEEPER_TOKENS."
-        raise RefusalError(403, error("foreign_host", "", message))
+        raise RefusalError(403, error("foreign_host", (), message))
     origin = headers.get(b"origin")
     foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site") or (
         origin is not None and origin.partition(b"://")[2] != host
     )
     if foreign and not _follows_link(scope, headers):
         message = "Other web pages may not call this service. Use its own pages, or a program."
-        raise RefusalError(403, error("foreign_origin", "", message))
+        raise RefusalError(403, error("foreign_origin", (), message))
 
 
 def _follows_link(scope: Scope, headers: Headers) -> bool:
     """To one of our pages in a window of its own. In a frame it could be clicked unawares."""
     return (
         headers.get(b"sec-fetch-dest") == b"document"
-        and scope["method"] in _READING
+        and scope["method"] in READING_METHODS
         and not scope["path"].startswith(_PRIVATE)
     )
 
 
-@lru_cache(maxsize=16)
 def _names_loopback(host: bytes) -> bool:
     name = host.decode("latin-1").lower()
     return is_loopback(name[1:].partition("]")[0] if name[:1] == "[" else name.partition(":")[0])

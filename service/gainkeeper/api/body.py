@@ -1,52 +1,50 @@
-"""What every route needs: the keeper, the body's bytes, and an answer that is already JSON.
+"""Bodies in and out.
 
 Routes read their own bodies, which is several times as fast as FastAPI's way and lets a worker do
 the parsing. `openapi.documented` puts the models back into the OpenAPI document.
 """
 
-from fastapi import Request, Response
+from collections.abc import Callable
 
-from gainkeeper.keeper import Keeper
+from fastapi import Request, Response
+from starlette.types import Message
+
+from gainkeeper.errors import RefusalError, error, quote
 from gainkeeper.runs.state import Outcome
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.findings import RefusalError, error, invalid, quote, suggest
+from gainkeeper.validation import require_size
 
 
-def keeper_of(request: Request) -> Keeper:
-    keeper: Keeper = request.app.state.keeper
-    return keeper
+def observed(request: Request, observe: Callable[[int, bytes], None]) -> Request:
+    """The same request. `observe` gets its declared size, then each chunk with the size so far."""
+    observe(int(request.headers.get("content-length", 0)), b"")
+    size = 0
+
+    async def receive() -> Message:
+        nonlocal size
+        message = await request.receive()
+        chunk = message.get("body", b"")
+        observe(size := size + len(chunk), chunk)
+        return message
+
+    return Request(request.scope, receive)
 
 
 async def json_body(request: Request) -> bytes:
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type != "application/json":
         message = f"Send the header 'Content-Type: application/json' (got {quote(media_type)})."
-        raise RefusalError(415, error("unsupported_media_type", "", message))
-    _require_within_limit(int(request.headers.get("content-length", 0)))
-    chunks, length = [], 0
-    async for chunk in request.stream():
-        chunks.append(chunk)
-        _require_within_limit(length := length + len(chunk))
-    return b"".join(chunks)
+        raise RefusalError(415, error("unsupported_media_type", (), message))
+    return await observed(request, _check_json_size).body()
 
 
-def _require_within_limit(length: int) -> None:
-    if length > limits.BODY_BYTES:
-        message = f"A body holds at most {limits.BODY_BYTES // 2**20} MiB. Send it in pieces."
-        raise RefusalError(413, error("limit_exceeded", "", message))
+def _check_json_size(size: int, _chunk: bytes) -> None:
+    require_size(size, limits.BODY_BYTES, "A body", "Send it in pieces.")
 
 
-def refuse_other_parameters(request: Request, *known: str) -> None:
-    """A misspelt `mode` must not start a run afresh."""
-    for name in request.query_params:
-        if name not in known:
-            message = f"Unknown query parameter {quote(name)}. {suggest(name, known)}"
-            raise invalid("unknown_field", name[: limits.NAME_LENGTH], message)
-
-
-def answer(content: bytes) -> Response:
-    return Response(content, media_type="application/json")
+def json_response(content: bytes, status: int = 200) -> Response:
+    return Response(content, status, media_type="application/json")
 
 
 def committed(outcome: Outcome) -> Response:
-    return Response(outcome.answer, 201 if outcome.created else 200, media_type="application/json")
+    return json_response(outcome.response, 201 if outcome.created else 200)

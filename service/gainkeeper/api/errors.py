@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Scope
 
 from gainkeeper.api import metrics
-from gainkeeper.schemas.findings import RefusalError, error
+from gainkeeper.errors import RefusalError, error
 from gainkeeper.validation import finding_at
 
 MEDIA_TYPE = "application/problem+json"
@@ -25,7 +25,7 @@ _ROUTING = {
 def refuse(
     scope: Scope, refusal: RefusalError, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """The answer for a refusal, whose code is counted and noted for the request's log line."""
+    """The response to a refusal, whose code is counted and noted for the request's log line."""
     code = refusal.findings[0].code
     metrics.refusals.labels(code).inc()
     scope["logged"] = {"code": code}
@@ -39,26 +39,24 @@ async def _refused(request: Request, refusal: RefusalError) -> Response:
 
 async def _bad_parameter(request: Request, failure: RequestValidationError) -> Response:
     errors = failure.errors()
-    return refuse(
-        request.scope, RefusalError(422, *(finding_at(str(e["loc"][-1]), e) for e in errors))
-    )
+    return refuse(request.scope, RefusalError(422, *(finding_at(e["loc"][-1:], e) for e in errors)))
 
 
 async def _not_routed(request: Request, failure: HTTPException) -> Response:
     code, message = _ROUTING.get(failure.status_code, ("bad_request", failure.detail))
     return refuse(
-        request.scope, RefusalError(failure.status_code, error(code, "", message)), failure.headers
+        request.scope, RefusalError(failure.status_code, error(code, (), message)), failure.headers
     )
 
 
 async def _cut_off(request: Request, _failure: Exception) -> Response:
     message = "The connection closed before the body's end. Send the request again."
-    return refuse(request.scope, RefusalError(400, error("incomplete_body", "", message)))
+    return refuse(request.scope, RefusalError(400, error("incomplete_body", (), message)))
 
 
 async def _failed(request: Request, _failure: Exception) -> Response:
     message = "The service failed; its log says why. The outcome is unknown, so retry."
-    return refuse(request.scope, RefusalError(500, error("internal_error", "", message)))
+    return refuse(request.scope, RefusalError(500, error("internal_error", (), message)))
 
 
 HANDLERS: dict[int | type[Exception], Callable[[Request, Any], Coroutine[Any, Any, Response]]] = {

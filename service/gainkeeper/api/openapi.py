@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from gainkeeper.api import introduction as guide
+from gainkeeper.api import introduction
 from gainkeeper.api.errors import MEDIA_TYPE
 from gainkeeper.schemas.findings import Problem
 
@@ -33,7 +33,7 @@ _MODELS: dict[str, type[BaseModel]] = {}
 
 def documented(
     body: type[BaseModel] | None = None,
-    answers: type[BaseModel] | type[str] | None = None,
+    response: type[BaseModel] | type[str] | None = None,
     *,
     examples: dict[str, Any] | None = None,
     statuses: dict[int, str] | None = None,
@@ -42,10 +42,10 @@ def documented(
     """A route decorator's arguments. `statuses` describes its own successes and refusals."""
     described = _REFUSALS | (_body_refusals(media_type) if body else {}) | (statuses or {})
     if min(described) >= 400:
-        described[200] = _first_sentence(answers.__doc__ or "") if answers else "Done."
+        described[200] = _first_sentence(response.__doc__ or "") if response else "Done."
     extra: dict[str, Any] = {
         "responses": {
-            str(status): _response(status, text, answers) for status, text in described.items()
+            str(status): _response(status, text, response) for status, text in described.items()
         }
     }
     if body:
@@ -61,8 +61,8 @@ def build_document(app: FastAPI) -> dict[str, Any]:
         document = get_openapi(
             title=app.title,
             version=app.version,
-            description=guide.INTRODUCTION,
-            tags=[{"name": name, "description": text} for name, text in guide.TAGS.items()],
+            description=introduction.INTRODUCTION,
+            tags=[{"name": name, "description": text} for name, text in introduction.TAGS.items()],
             routes=app.routes,
         )
         for path, operations in document["paths"].items():
@@ -92,8 +92,7 @@ def _complete(operation: dict[str, Any], path: str) -> None:
         if "examples" in parameter["schema"]:  # "Try it out" looks for it here.
             parameter["example"] = parameter["schema"]["examples"][0]
     responses = operation["responses"]
-    if "parameters" in operation or "requestBody" in operation:
-        responses.setdefault("422", _response(422, _INVALID))
+    responses.setdefault("422", _response(422, _INVALID))
     if path.startswith("/v1/"):
         operation["security"] = [{"bearer": []}, {}]
         responses.setdefault("401", _response(401, _UNAUTHORIZED))
@@ -123,16 +122,16 @@ def _body_refusals(media_type: str) -> dict[int, str]:
 
 
 def _response(
-    status: int, text: str, answers: type[BaseModel] | type[str] | None = None
+    status: int, text: str, response: type[BaseModel] | type[str] | None = None
 ) -> dict[str, Any]:
-    response: dict[str, Any] = {"description": text}
+    described: dict[str, Any] = {"description": text}
     if status >= 400:
-        response |= _content(MEDIA_TYPE, Problem)
-    elif answers and issubclass(answers, BaseModel):
-        response |= _content(_JSON, answers)
-    elif answers:
-        response["content"] = {"text/plain": {"schema": {"type": "string"}}}
-    return response
+        described |= _content(MEDIA_TYPE, Problem)
+    elif response and issubclass(response, BaseModel):
+        described |= _content(_JSON, response)
+    elif response:
+        described["content"] = {"text/plain": {"schema": {"type": "string"}}}
+    return described
 
 
 def _content(media_type: str, model: type[BaseModel], **more: Any) -> dict[str, Any]:

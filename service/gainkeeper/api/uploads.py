@@ -1,38 +1,85 @@
-"""Copies a multipart form to a scratch file. A worker takes it apart, so no report waits for it."""
+"""A multipart form as scratch files, which a worker can open."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from io import BytesIO
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory
 
 from fastapi import Request
 from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import FormData, UploadFile
+from starlette.exceptions import HTTPException
 
-from gainkeeper.multipart import MEDIA_TYPE, Upload, no_room
-from gainkeeper.schemas.beast import UPLOAD_BYTES
-from gainkeeper.schemas.findings import RefusalError, error
+from gainkeeper.api.body import observed
+from gainkeeper.errors import RefusalError, error, invalid, quote, suggest, unavailable
+from gainkeeper.schemas import limits
+from gainkeeper.schemas.base import Model
+from gainkeeper.validation import require_size
+
+FORM_TYPE = "multipart/form-data"
+
+_TAIL_BYTES = 1024
 
 
 @asynccontextmanager
-async def received(request: Request) -> AsyncIterator[Upload]:
-    media_type, options = parse_options_header(request.headers.get("content-type"))
-    if media_type.lower() != MEDIA_TYPE.encode() or not options.get(b"boundary"):
-        message = f"Send the files as {MEDIA_TYPE} with a boundary, as `curl -F name=@file` does."
-        raise RefusalError(415, error("unsupported_media_type", "", message))
-    _check_size(int(request.headers.get("content-length", 0)))
-    with NamedTemporaryFile(prefix="gainkeeper-upload-") as file:
+async def received(request: Request, model: type[Model]) -> AsyncIterator[dict[str, Path]]:
+    """A file for each of the model's fields that was filled in."""
+    with TemporaryDirectory(prefix="gainkeeper-upload-") as folder:
         try:
-            async for chunk in request.stream():
-                _check_size(file.tell() + len(chunk))
-                await run_in_threadpool(file.write, chunk)
-            file.flush()
+            async with _form(request) as form:
+                files = await run_in_threadpool(_save, form, model, Path(folder))
         except OSError as cause:
-            raise no_room(cause) from None
-        yield Upload(Path(file.name), options[b"boundary"])
+            message = f"The service cannot hold the upload: {cause.strerror}. Free its TMPDIR."
+            raise unavailable("no_scratch_space", message) from None
+        yield files
 
 
-def _check_size(size: int) -> None:
-    if size > UPLOAD_BYTES:
-        message = f"An upload holds at most {UPLOAD_BYTES // 2**20} MiB. Leave out the sequences."
-        raise RefusalError(413, error("limit_exceeded", "", message))
+@asynccontextmanager
+async def _form(request: Request) -> AsyncIterator[FormData]:
+    media_type, options = parse_options_header(request.headers.get("content-type"))
+    if media_type.lower() != FORM_TYPE.encode() or not options.get(b"boundary"):
+        message = f"Send the files as {FORM_TYPE} with a boundary, as `curl -F name=@file` does."
+        raise RefusalError(415, error("unsupported_media_type", (), message))
+    tail = bytearray()
+
+    def observe(size: int, chunk: bytes) -> None:
+        require_size(size, limits.UPLOAD_BYTES, "An upload", "Leave out the sequences.")
+        tail[:] = (tail + chunk)[-_TAIL_BYTES:]
+
+    try:
+        async with observed(request, observe).form(max_part_size=limits.SIDE_FILE_BYTES) as form:
+            if b"--%s--" % options[b"boundary"] not in tail:  # Starlette would not notice.
+                raise _malformed("it ends before its closing boundary")
+            yield form
+    except HTTPException as cause:
+        raise _malformed(cause.detail.rstrip(".")) from None
+
+
+def _save(form: FormData, model: type[Model], folder: Path) -> dict[str, Path]:
+    files = {}
+    for name, part in form.multi_items():
+        if name not in model.model_fields:
+            message = f"Unknown field {quote(name)}. {suggest(name, model.model_fields)}"
+            raise invalid("unknown_field", (name,), message)
+        if len(form.getlist(name)) > 1:
+            raise invalid("invalid_value", (name,), "This field is sent twice. Send it once.")
+        # Browsers also send the inputs that nobody filled in.
+        if (part.filename or part.size) if isinstance(part, UploadFile) else part:
+            files[name] = folder / name
+            with files[name].open("wb") as file:
+                copyfileobj(BytesIO(part.encode()) if isinstance(part, str) else part.file, file)
+    for name, field in model.model_fields.items():
+        if field.is_required() and name not in files:
+            message = f"This field is required. Add it, as `curl -F {name}=@file` does."
+            raise invalid("missing_field", (name,), message)
+    return files
+
+
+def _malformed(reason: str) -> RefusalError:
+    message = (
+        f"This multipart form cannot be read: {reason}. Send files as `curl -F name=@file` does."
+    )
+    return RefusalError(400, error("invalid_form", (), message))

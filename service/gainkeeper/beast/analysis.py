@@ -4,19 +4,17 @@ from collections.abc import Iterator, Mapping
 from math import fsum
 from typing import BinaryIO
 
-from gainkeeper.beast import messages as wording
-from gainkeeper.beast import parser as parsing
-from gainkeeper.beast import plates, versions
-from gainkeeper.beast import resume as restoring
-from gainkeeper.beast import version_findings as doubts
-from gainkeeper.beast.config import Settings
+from gainkeeper.beast import messages, plates, resume, version_findings, versions
+from gainkeeper.beast.config import ConfigBuilder
 from gainkeeper.beast.document import Document
+from gainkeeper.beast.parser import parse_xml
 from gainkeeper.beast.selection import Selection
 from gainkeeper.beast.state import read_state
-from gainkeeper.runs import config as loading
-from gainkeeper.runs import lifecycle as opening
+from gainkeeper.errors import RefusalError, refuse_errors
+from gainkeeper.runs.config import load, read_config
+from gainkeeper.runs.lifecycle import validate_config
 from gainkeeper.schemas.beast import BeastAnalysis, BeastVersion, DeclaredOperator
-from gainkeeper.schemas.findings import Finding, RefusalError, refuse_errors
+from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.runs import RunConfig, RunView
 
 
@@ -29,36 +27,38 @@ def analyse(
 ) -> BeastAnalysis:
     """`xml` must be seekable. What BEAST or the service could not run raises `RefusalError`."""
     stated = versions.named(beast_version) if beast_version else None
-    root = parsing.parse(xml, variables or {})
+    root = parse_xml(xml, variables or {})
     versions.refuse_other_programs(root)
     document = Document(plates.expand(root))
     selection = Selection(document)
     elements = [member.element for member in selection.members]
     version, *alternatives = (stated,) if stated else versions.likely(document, elements)
-    settings = Settings(document, selection, version)
+    builder = ConfigBuilder(document, selection, version)
     try:
-        config = loading.read_config(settings.config)
-        start, view = loading.load(config).state, _validated(config, selection)
+        config = read_config(builder.config)
+        start, view = load(config).state, _validated(config, selection)
     except RefusalError as refusal:
         flawed = {finding.line for finding in document.findings if finding.severity == "error"}
-        further = (wording.located(f, selection, settings.classes) for f in refusal.findings)
+        further = (messages.located(f, selection, builder.classes) for f in refusal.findings)
         refuse_errors(_in_order(document.findings + [f for f in further if f.line not in flawed]))
         raise
 
-    restoring.warn_of_losses(document, selection, start)
+    resume.warn_of_losses(document, selection, start)
     snapshot = None
     if state is not None:
-        snapshot = restoring.restore(document, selection, start, read_state(state).entries)
+        snapshot = resume.restore(document, selection, start, read_state(state).entries)
     if "2.8.0-rc2" in alternatives:
-        doubts.note_slides(document, selection, snapshot or start, resumed=snapshot is not None)
+        version_findings.note_slides(
+            document, selection, snapshot or start, resumed=snapshot is not None
+        )
     elif not stated and version == "2.7":
-        doubts.note_beast_3(document, settings)
-    findings = _in_order([*document.findings, *_advice(view, selection, settings, version)])
+        version_findings.note_beast_3(document, builder)
+    findings = _in_order([*document.findings, *_advice(view, selection, builder, version)])
     refuse_errors(findings)
     return BeastAnalysis(
         **vars(view) | {"findings": findings},
         beast_version=version,
-        declared=list(_declared(document, selection, settings)),
+        declared=list(_declared(document, selection, builder)),
         config=config,
         snapshot=snapshot,
     )
@@ -66,7 +66,7 @@ def analyse(
 
 def _validated(config: RunConfig, selection: Selection) -> RunView:
     """A sampler's children weigh 0, but are picked. Advice takes each to get an equal part."""
-    view = opening.validate(config)
+    view = validate_config(config)
     shares = {member: member.share or 0 for member in selection.members}
     for sampler in selection.members:
         if sampler.children:
@@ -76,21 +76,21 @@ def _validated(config: RunConfig, selection: Selection) -> RunView:
     spread = [o.replace(weight=w) for o, w in zip(config.operators, shares.values(), strict=True)]
     if spread == config.operators or not any(shares.values()):
         return view
-    advised = opening.validate(config.replace(operators=spread))
+    advised = validate_config(config.replace(operators=spread))
     for key, operator in view.operators.items():
         operator.reach = advised.operators[key].reach
     return view.model_copy(update={"findings": advised.findings})
 
 
 def _advice(
-    view: RunView, selection: Selection, settings: Settings, version: BeastVersion
+    view: RunView, selection: Selection, builder: ConfigBuilder, version: BeastVersion
 ) -> Iterator[Finding]:
-    slides = {member for member, known in settings.classes.items() if known.is_slide}
+    slides = {member for member, known in builder.classes.items() if known.is_slide}
     for finding in view.findings:
-        member = wording.member_of(finding, selection)
+        member = messages.member_of(finding, selection)
         if finding.code == "short_reach" and member in slides:
-            finding = wording.with_slide_remedy(finding, view.operators[member.key], version)
-        yield wording.located(finding, selection, settings.classes)
+            finding = messages.with_slide_remedy(finding, view.operators[member.key], version)
+        yield messages.located(finding, selection, builder.classes)
 
 
 def _in_order(findings: list[Finding]) -> list[Finding]:
@@ -100,11 +100,11 @@ def _in_order(findings: list[Finding]) -> list[Finding]:
 
 
 def _declared(
-    document: Document, selection: Selection, settings: Settings
+    document: Document, selection: Selection, builder: ConfigBuilder
 ) -> Iterator[DeclaredOperator]:
     total = fsum(member.share or 0 for member in selection.members)
     for member in selection.members:
-        known = settings.classes.get(member)
+        known = builder.classes.get(member)
         yield DeclaredOperator(
             id=member.key,
             has_id=bool(member.element.id),

@@ -97,7 +97,7 @@ class OperatorClass(NamedTuple):
         """What a `BactrianOperatorSchedule` runs in its place."""
         if "2.7" not in self.versions or self.short_name not in _BACTRIAN_REPLACEMENTS:
             return self
-        name = full_type_name(_BACTRIAN_REPLACEMENTS[self.short_name], "")
+        name = full_type_name(_BACTRIAN_REPLACEMENTS[self.short_name], ())
         return OperatorClass(name, name)
 
 

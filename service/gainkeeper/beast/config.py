@@ -8,11 +8,12 @@ from gainkeeper.beast.document import Document
 from gainkeeper.beast.elements import Element
 from gainkeeper.beast.schedules import Fields
 from gainkeeper.beast.selection import Member, Selection
+from gainkeeper.errors import error, info, quote, suggest, warning
 from gainkeeper.operators import scales
-from gainkeeper.operators.precedence import resolve_gain
+from gainkeeper.operators.config import resolve_gain
 from gainkeeper.operators.types import TYPES
 from gainkeeper.schemas.beast import BeastVersion
-from gainkeeper.schemas.findings import error, info, quote, suggest, warning
+from gainkeeper.schemas.findings import FieldPath
 from gainkeeper.schemas.limits import COUNT, LARGEST_VALUE
 from gainkeeper.schemas.operators import OperatorConfig, ScheduleConfig
 
@@ -21,8 +22,8 @@ _BEAST_3_INPUTS = ("gainExponent", "targetAcceptanceProbability")
 _TUNING_INPUTS = ("scaleFactor", "windowSize", "size", "delta", "optimise", "autoOptimize")
 
 
-class Settings:
-    """What one version of BEAST makes of a selection. Doubts go to the document's findings."""
+class ConfigBuilder:
+    """What one version of BEAST makes of a selection. Warnings go to the document's findings."""
 
     def __init__(self, document: Document, selection: Selection, version: BeastVersion) -> None:
         self._document, self._selection, self._version = document, selection, version
@@ -36,13 +37,13 @@ class Settings:
         self.config: Fields = {
             "schedule": self._schedules[selection.schedule],
             "operators": [
-                self._operator(member, f"operators[{index}]")
+                self._operator(member, ("operators", index))
                 for index, member in enumerate(selection.members)
             ],
             "planned_steps": min(length, COUNT) if length else None,
         }
 
-    def _operator(self, member: Member, path: str) -> Fields:
+    def _operator(self, member: Member, path: FieldPath) -> Fields:
         counted: Fields = {"id": member.key, "weight": member.share or 0}
         if exponent := schedules.read_exponent(self._document, member.element, self._version, path):
             schedules.check_gain(self._document, member.element, exponent, path)
@@ -63,11 +64,11 @@ class Settings:
             if tunes:
                 return fields  # Loading refuses it, and names a start that works.
             message = f"A start of {start:g} could never tune. It is only counted, as it is off."
-            self._document.note(member.element, info("not_tuned", f"{path}.value", message))
+            self._document.note(member.element, info("not_tuned", (*path, "value"), message))
             return counted
         return self._within_bounds(member.element, known, fields, path)
 
-    def _declared_class(self, element: Element, path: str) -> OperatorClass | None:
+    def _declared_class(self, element: Element, path: FieldPath) -> OperatorClass | None:
         document = self._document
         choices = classes_among(document.class_names(element))
         for known in choices:
@@ -78,17 +79,19 @@ class Settings:
                 f"BEAST {self._version} has no class {choices[0].name} and would refuse the file. "
                 f"Check `beast_version`: BEAST {choices[0].versions[-1]} has it."
             )
-            document.note(element, warning("not_in_this_version", f"{path}.type", message))
+            document.note(element, warning("not_in_this_version", (*path, "type"), message))
             return choices[0]
         message = (
             f"The class {quote(document.spec(element))} is none of BEAST's own under this "
             "`namespace`, so it is counted but its tuning is not checked. To tune it, give it a "
             "`value`, `scale` and `target_acceptance` in the configuration."
         )
-        document.note(element, warning("unknown_operator", f"{path}.type", message))
+        document.note(element, warning("unknown_operator", (*path, "type"), message))
         return None
 
-    def _replacement(self, member: Member, declared: OperatorClass, path: str) -> OperatorClass:
+    def _replacement(
+        self, member: Member, declared: OperatorClass, path: FieldPath
+    ) -> OperatorClass:
         document, replacement = self._document, declared.bactrian()
         if not (self._is_bactrian and member.in_run) or replacement == declared:
             return declared
@@ -99,10 +102,10 @@ class Settings:
         message = f"The schedule runs a {replacement.short_name} in place of this operator."
         if declared.short_name == "RealRandomWalkOperator" and self._version == "2.7":
             message += " Before BEAST 2.7.8 it drops the `windowSize`, and starts at 1."
-        document.note(member.element, info("operator_replaced", f"{path}.type", message))
+        document.note(member.element, info("operator_replaced", (*path, "type"), message))
         return replacement
 
-    def _subschedule_settings(self, member: Member, path: str) -> Fields:
+    def _subschedule_settings(self, member: Member, path: FieldPath) -> Fields:
         """A run has one schedule, so a subschedule's settings move onto its operators."""
         own, main = self._schedules[member.schedule], self._schedules[self._selection.schedule]
         if member.schedule is self._selection.schedule:
@@ -124,18 +127,18 @@ class Settings:
         return fields | {"gain": gain.model_dump()}
 
     def _inputs(
-        self, element: Element, declared: OperatorClass, known: OperatorClass, path: str
+        self, element: Element, declared: OperatorClass, known: OperatorClass, path: FieldPath
     ) -> Fields:
         document, facts = self._document, TYPES[known.type]
         self._check_spelling(element, declared, path)
         target = document.number(element, "targetAcceptanceProbability")
         if target is not None and is_beast_2(self._version):
-            place = f"{path}.target_acceptance"
+            place = (*path, "target_acceptance")
             document.note(
                 element, schedules.too_new("targetAcceptanceProbability", self._version, place)
             )
         fields: Fields = {
-            "value": self._start(element, declared, known, f"{path}.value"),
+            "value": self._start(element, declared, known, (*path, "value")),
             "target_acceptance": known.target(self._version) if target is None else target,
         }
         if declared.switch and not document.boolean(element, declared.switch, default=True):
@@ -147,11 +150,11 @@ class Settings:
                 "BEAST drops each step that takes this slide past a `limit` that follows the "
                 "tree's height. The service sees no trees: set `upper` in the configuration."
             )
-            document.note(element, info("limit_not_applied", f"{path}.upper", message))
+            document.note(element, info("limit_not_applied", (*path, "upper"), message))
         return fields | self._bounds(element, declared, known)
 
     def _start(
-        self, element: Element, declared: OperatorClass, known: OperatorClass, path: str
+        self, element: Element, declared: OperatorClass, known: OperatorClass, path: FieldPath
     ) -> float | None:
         document, default = self._document, TYPES[known.type].start
         given = [name for name in declared.value_inputs if name in document.values(element)]
@@ -183,7 +186,7 @@ class Settings:
         return bounds
 
     def _within_bounds(
-        self, element: Element, known: OperatorClass, fields: Fields, path: str
+        self, element: Element, known: OperatorClass, fields: Fields, path: FieldPath
     ) -> Fields:
         facts, start = TYPES[known.type], fields["value"]
         lower, upper = fields.get("lower", facts.lower), fields.get("upper", facts.upper)
@@ -196,10 +199,10 @@ class Settings:
             f"The start {start:g} lies past the {side} bound, {bound:.10g}. BEAST moves it there "
             f"after one proposal, so it starts there here. Change the start or `{side}`."
         )
-        self._document.note(element, warning("start_out_of_bounds", f"{path}.value", message))
+        self._document.note(element, warning("start_out_of_bounds", (*path, "value"), message))
         return fields | {"value": bound}
 
-    def _check_spelling(self, element: Element, known: OperatorClass, path: str) -> None:
+    def _check_spelling(self, element: Element, known: OperatorClass, path: FieldPath) -> None:
         own = [*known.value_inputs, *filter(None, [known.switch]), *_BEAST_3_INPUTS]
         spellings = [name.lower() for name in _TUNING_INPUTS + _BEAST_3_INPUTS]
         for name in list(self._document.values(element))[:30]:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from gainkeeper.beast.elements import Element, at, refusal_at
-from gainkeeper.schemas import beast as limits
-from gainkeeper.schemas.findings import Finding, error, quote, suggest, warning
+from gainkeeper.errors import error, quote, suggest, warning
+from gainkeeper.schemas import limits
+from gainkeeper.schemas.findings import Finding
 
 _DOUBLE = re.compile(r"([+-]?(?:Infinity|(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?))[dDfF]?", re.A)
 _VARIABLE = re.compile(r"\$\(([^()]*)\)")
@@ -88,7 +89,7 @@ class Document:
         text = self._text(element, name)
         if text is not None and text.lower() not in ("true", "false"):
             message = f"BEAST reads {name}={quote(text)} as false. Write 'true' or 'false'."
-            self.note(element, warning("read_as_false", "xml", message))
+            self.note(element, warning("read_as_false", ("xml",), message))
         return default if text is None else text.lower() == "true"
 
     def note_variables_in_text(self, element: Element) -> None:
@@ -97,23 +98,23 @@ class Document:
                 f"The variable {quote(use[1])} has no value, so any operators in it are missing "
                 "here. Give it in `variables`."
             )
-            self.note(element, warning("missing_variable", "variables", message))
+            self.note(element, warning("missing_variable", ("variables",), message))
 
     def _text(self, element: Element, name: str) -> str | None:
         text = self.values(element).get(name)
         if text and (use := _VARIABLE.search(text)):
             message = f"`{name}` needs the variable {quote(use[1])}. Give it in `variables`."
-            self.note(element, error("missing_variable", "variables", message))
+            self.note(element, error("missing_variable", ("variables",), message))
             return None
         return text
 
     def _unreadable(self, element: Element, name: str, text: str | None, wanted: str) -> None:
         if text is not None:
             message = f"BEAST cannot read {name}={quote(text)}. Write {wanted}."
-            self.note(element, error("invalid_value", "xml", message))
+            self.note(element, error("invalid_value", ("xml",), message))
 
     def _followed(self, element: Element) -> Element:
-        for _ in range(limits.DEPTH):
+        for _ in range(limits.XML_DEPTH):
             if (target := element.attributes.get("idref")) is None:
                 return element
             if target not in self._by_id:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gainkeeper.schemas.findings import Finding, RefusalError, error
+from gainkeeper.errors import RefusalError, error
+from gainkeeper.schemas.findings import Finding
 
 
 @dataclass(eq=False, slots=True)
@@ -37,4 +38,4 @@ def at(line: int | None, finding: Finding) -> Finding:
 
 
 def refusal_at(line: int | None, code: str, message: str) -> RefusalError:
-    return RefusalError(422, at(line, error(code, "xml", message)))
+    return RefusalError(422, at(line, error(code, ("xml",), message)))

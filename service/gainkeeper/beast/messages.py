@@ -1,6 +1,5 @@
 """A configuration's findings, told to someone who has only the XML."""
 
-import re
 from collections.abc import Mapping
 
 from gainkeeper.beast.classes import OperatorClass
@@ -14,8 +13,10 @@ _INPUTS = {"gain_exponent": "gainExponent", "planned_steps": "chainLength"}
 
 
 def member_of(finding: Finding, selection: Selection) -> Member | None:
-    place = re.match(r"operators\[(\d+)\]", finding.path)
-    return selection.members[int(place[1])] if place else None
+    match finding.location:
+        case ("operators", int(index), *_):
+            return selection.members[index]
+    return None
 
 
 def located(
@@ -24,7 +25,7 @@ def located(
     """At the element that its field came from."""
     if member := member_of(finding, selection):
         return at(member.element.line, with_input_names(finding, classes.get(member)))
-    element = selection.schedule if finding.path.startswith("schedule") else selection.chain
+    element = selection.schedule if finding.location[:1] == ("schedule",) else selection.chain
     return at(element.line, with_input_names(finding))
 
 

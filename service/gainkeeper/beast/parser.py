@@ -9,11 +9,10 @@ from typing import BinaryIO
 
 from lxml import etree
 
-from gainkeeper.beast import file_kinds as foreign
-from gainkeeper.beast import variables
+from gainkeeper.beast import file_kinds, variables
 from gainkeeper.beast.elements import Element, refusal_at
-from gainkeeper.schemas import beast as limits
-from gainkeeper.schemas.findings import RefusalError, quote
+from gainkeeper.errors import RefusalError, quote
+from gainkeeper.schemas import limits
 
 _CHUNK_BYTES = 2**16
 _RESIDUES = (string.ascii_letters + "?-").encode()
@@ -27,7 +26,7 @@ _REMEDIES = {  # By a word in libxml2's message.
 }
 
 
-def parse(file: BinaryIO, given: Mapping[str, str]) -> Element:
+def parse_xml(file: BinaryIO, given: Mapping[str, str]) -> Element:
     """The root element, with variables replaced. The file is read twice, from its start."""
     file.seek(0)
     encoding = json.detect_encoding(file.read(4))
@@ -65,7 +64,7 @@ def _chunks(file: BinaryIO, wide: str | None) -> Iterator[bytes]:
 
 
 def _refuse_all_but_xml(head: bytes) -> None:
-    foreign.refuse_known_kinds(head)
+    file_kinds.refuse_known_kinds(head)
     head = head.removeprefix(codecs.BOM_UTF8).lstrip()
     if not head.startswith((b"<", b"$(")):
         what = "JSON" if head.startswith(b"{") else "not XML" if head else "empty"
@@ -95,7 +94,7 @@ def _malformed(cause: etree.XMLSyntaxError) -> RefusalError:
         message = "Entities may expand a file at most fivefold. Write their text in their place."
         return refusal_at(None, "limit_exceeded", message)
     remedy = next(
-        (cure for word, cure in _REMEDIES.items() if word in reason.lower()), "Mend it there."
+        (cure for word, cure in _REMEDIES.items() if word in reason.lower()), "Fix it there."
     )
     message = f"This is not well-formed XML: {reason}. {remedy}"
     return refusal_at(cause.lineno, "invalid_xml", message)
@@ -112,9 +111,9 @@ class _Builder:
     def count_markup(self, pieces: int) -> None:
         """The callbacks count too, since entities can make markup that the file does not show."""
         self._markup += pieces
-        if self._markup > limits.MARKUP:
+        if self._markup > limits.XML_MARKUP:
             message = (
-                f"A file holds at most {limits.MARKUP:,} pieces of markup, enough for 500,000 "
+                f"A file holds at most {limits.XML_MARKUP:,} pieces of markup, enough for 500,000 "
                 "sequences. Leave out the alignments."
             )
             raise refusal_at(self.line, "limit_exceeded", message)
@@ -129,10 +128,10 @@ class _Builder:
             }
             self.open[-1].children.append(element)
         self.open.append(element)
-        if self._kept > limits.ELEMENTS or len(self.open) > limits.DEPTH:
+        if self._kept > limits.XML_ELEMENTS or len(self.open) > limits.XML_DEPTH:
             message = (
-                f"A file holds at most {limits.ELEMENTS:,} elements besides sequences and taxa, "
-                f"nested at most {limits.DEPTH} deep. Send a smaller analysis."
+                f"A file holds at most {limits.XML_ELEMENTS:,} elements besides sequences and "
+                f"taxa, nested at most {limits.XML_DEPTH} deep. Send a smaller analysis."
             )
             raise refusal_at(self.line, "limit_exceeded", message)
 

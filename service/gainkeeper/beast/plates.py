@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from gainkeeper.beast.elements import Element, refusal_at
-from gainkeeper.schemas import beast as limits
-from gainkeeper.schemas.findings import quote
+from gainkeeper.errors import quote
+from gainkeeper.schemas import limits
 
 _USE = re.compile(r"\$\(([^()]{1,200})\)")
 _SPAN = re.compile(r"([+-]?[0-9]{1,10}):([+-]?[0-9]{1,10})")
@@ -21,7 +21,7 @@ def expand(root: Element) -> Element:
 class _Expansion:
     def __init__(self, root: Element) -> None:
         self._fragments = {element.id: element for element in root.walk()}
-        self._room: float = limits.ELEMENTS
+        self._room: float = limits.XML_ELEMENTS
         self._line = root.line
 
     def copy(self, element: Element, values: Mapping[str, str], depth: int) -> Element:
@@ -76,9 +76,9 @@ class _Expansion:
     def _spend(self, elements: float, depth: int = 0) -> None:
         """Rounds and text count as parts of an element, since either can explode too."""
         self._room -= elements
-        if self._room < 0 or depth > limits.DEPTH:
+        if self._room < 0 or depth > limits.XML_DEPTH:
             message = (
-                f"The plates expand to more than {limits.ELEMENTS:,} elements or "
-                f"{limits.DEPTH} levels. Check their ranges."
+                f"The plates expand to more than {limits.XML_ELEMENTS:,} elements or "
+                f"{limits.XML_DEPTH} levels. Check their ranges."
             )
             raise refusal_at(self._line, "limit_exceeded", message)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from gainkeeper.beast.document import Document
 from gainkeeper.beast.selection import Member, Selection
 from gainkeeper.beast.state import Entry
+from gainkeeper.errors import error, invalid, quote, warning
 from gainkeeper.operators import scales
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.findings import error, invalid, quote, warning
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.runs import Snapshot
 
@@ -35,7 +35,7 @@ def warn_of_losses(document: Document, selection: Selection, start: Snapshot) ->
             f"BEAST cannot restore this operator, because {cause}: "
             f"each resume resets its {lost}. {remedy}"
         )
-        document.note(member.element, warning("not_restored", f"operators[{index}]", message))
+        document.note(member.element, warning("not_restored", ("operators", index), message))
 
 
 def restore(
@@ -45,7 +45,7 @@ def restore(
     matched = [(by_id[entry.id], entry) for entry in entries if entry.id in by_id]
     if not matched and any(by_id):
         message = "No operator in the state file is in the XML. Send the files of one analysis."
-        raise invalid("state_mismatch", "state", message)
+        raise invalid("state_mismatch", ("state",), message)
     _warn_of_differences(document, selection, entries)
     operators = dict(start.operators)
     for member, entry in dict(_with_children(matched)).items():
@@ -60,11 +60,11 @@ def _warn_of_differences(document: Document, selection: Selection, entries: list
     for member in selection.restorable:
         if member.element.id and member.key not in stored:
             message = f"The state file lacks {quote(member.key)}, so it starts afresh."
-            document.note(member.element, warning("not_in_state", "state", message))
+            document.note(member.element, warning("not_in_state", ("state",), message))
     declared = {_UNNAMED, *(member.key for member in selection.members)}
     for key in [key for key in stored if key not in declared][: limits.FINDINGS]:
         message = f"The state file has {quote(key)}, but this run does not, so it is dropped."
-        document.note(selection.chain, warning("not_in_analysis", "state", message))
+        document.note(selection.chain, warning("not_in_analysis", ("state",), message))
 
 
 def _with_children(pairs: list[tuple[Member, Entry]]) -> Iterator[tuple[Member, Entry]]:
@@ -78,7 +78,7 @@ def _with_children(pairs: list[tuple[Member, Entry]]) -> Iterator[tuple[Member, 
                     f"The sampler {quote(member.key)} has {len(member.children)} operators, but "
                     f"{len(entry.operators)} in the state file. BEAST cannot resume: restore them."
                 )
-                raise invalid("state_mismatch", "state", message)
+                raise invalid("state_mismatch", ("state",), message)
             yield from _with_children(list(zip(children, entry.operators, strict=True)))
 
 
@@ -91,7 +91,7 @@ def _restored(
         tuning_proposals=entry.accept_for_correction + entry.reject_for_correction,
         tuning_accepted=entry.accept_for_correction,
     )
-    path = f"state.{member.key}"
+    path = ("state", member.key)
     if entry.accept_for_correction > entry.accept or entry.reject_for_correction > entry.reject:
         message = "`acceptFC` or `rejectFC` exceeds its total. Send the file as BEAST wrote it."
         document.note(member.element, error("invalid_value", path, message))
@@ -107,9 +107,9 @@ def _restored(
             f"The state file gives this operator the value {entry.p}, from which it can never "
             f"tune. Set its `p` there to a sound one, such as {operator.value:g}."
         )
-        document.note(member.element, error("start_cannot_tune", f"{path}.p", message))
+        document.note(member.element, error("start_cannot_tune", (*path, "p"), message))
         return operator
     if (value := scales.clamp(domain, entry.p)) != entry.p:
         message = f"The stored value {entry.p:g} lies past a bound, so it resumes at {value:.10g}."
-        document.note(member.element, warning("start_out_of_bounds", f"{path}.p", message))
+        document.note(member.element, warning("start_out_of_bounds", (*path, "p"), message))
     return operator.replace(value=value)

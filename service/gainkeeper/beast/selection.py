@@ -9,9 +9,8 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 from gainkeeper.beast.classes import classes_among
 from gainkeeper.beast.document import Document
 from gainkeeper.beast.elements import Element, refusal_at
+from gainkeeper.errors import error, quote, refuse_errors, warning
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.beast import DEPTH, SUBSCHEDULES
-from gainkeeper.schemas.findings import error, quote, refuse_errors, warning
 
 NO_ID = " (no id)"
 _SUBSCHEDULE_WEIGHT = 100.0
@@ -43,8 +42,8 @@ class Selection:
         self._check_capitals()
         self.schedule = self._only_schedule()
         self.subschedules = document.objects(self.schedule, "subschedule")
-        if len(self.subschedules) > SUBSCHEDULES:
-            message = f"A schedule has at most {SUBSCHEDULES} subschedules. Merge some."
+        if len(self.subschedules) > limits.SUBSCHEDULES:
+            message = f"A schedule has at most {limits.SUBSCHEDULES} subschedules. Merge some."
             raise refusal_at(self.schedule.line, "limit_exceeded", message)
 
         own = self._operators_of(self.schedule, self.schedule)
@@ -64,7 +63,7 @@ class Selection:
             right = child.role.lower()
             if right in ("operator", "operatorschedule") and child.role != right:
                 message = f"BEAST refuses {quote(child.role)}. Write {quote(right)}."
-                self._document.note(child, error("unknown_field", "xml", message))
+                self._document.note(child, error("unknown_field", ("xml",), message))
 
     def _only_schedule(self) -> Element:
         schedules = self._document.objects(self.chain, "operatorschedule")
@@ -79,7 +78,7 @@ class Selection:
     def _operators_of(self, parent: Element, schedule: Element, depth: int = 0) -> list[Member]:
         self._document.note_variables_in_text(parent)
         elements = self._document.objects(parent, "operator")
-        if max(len(elements), len(self._members)) > limits.OPERATORS or depth > DEPTH:
+        if max(len(elements), len(self._members)) > limits.OPERATORS or depth > limits.XML_DEPTH:
             raise _too_many(parent)
         return [self._members.get(e) or self._admit(e, schedule, depth) for e in elements]
 
@@ -92,7 +91,7 @@ class Selection:
             raise refusal_at(element.line, "missing_field", message)
         if "weight" not in document.values(element):
             message = "BEAST needs a `weight` on every operator. Add one."
-            document.note(element, error("missing_field", "xml", message))
+            document.note(element, error("missing_field", ("xml",), message))
         key = element.id or self._key_for(spec)
         member = self._members[element] = Member(element, key, self._weight(element, 0), schedule)
         if any(known.is_sampler for known in classes_among(document.class_names(element))):
@@ -102,7 +101,7 @@ class Selection:
                     "BEAST replaces this `weight` by the dimension of the sampler's parameters, "
                     "which the service does not read. Write that weight for right probabilities."
                 )
-                document.note(element, warning("weight_unknown", "xml", message))
+                document.note(element, warning("weight_unknown", ("xml",), message))
         return member
 
     def _key_for(self, spec: str) -> str:
@@ -114,7 +113,7 @@ class Selection:
         weight = self._document.number(element, "weight")
         if weight is not None and not 0 <= weight <= 1e50:
             message = f"Use a `weight` from 0 to 1e50 (got {weight:g})."
-            self._document.note(element, error("invalid_value", "xml", message))
+            self._document.note(element, error("invalid_value", ("xml",), message))
         return default if weight is None else weight
 
     def _share_out(self, declared: dict[Element, list[Member]]) -> None:
@@ -145,7 +144,7 @@ class Selection:
                 f"The subschedules take {percent:g}% of the proposals and no operator takes the "
                 "rest, so BEAST's probabilities do not add up to 1. Raise their weights to 100%."
             )
-            document.note(self.schedule, warning("percentages_fall_short", "xml", message))
+            document.note(self.schedule, warning("percentages_fall_short", ("xml",), message))
         per_percent = plain / (100 - percent) if plain else 1.0
         for sub, members in groups.items():
             self._check_subschedule(sub, members)
@@ -175,7 +174,7 @@ class Selection:
                 f"The `operatorPattern` {quote(pattern)} matches no operator, which stops BEAST. "
                 "It must match a whole id: put '.*' around a part of one."
             )
-            self._document.note(sub, warning("pattern_matches_nothing", "xml", message))
+            self._document.note(sub, warning("pattern_matches_nothing", ("xml",), message))
         return matched
 
     def _check_subschedule(self, sub: Element, members: list[Member]) -> None:
@@ -184,15 +183,17 @@ class Selection:
                 "BEAST ignores a subschedule inside a subschedule: its weight and pattern have no "
                 "effect, and operators declared only there never run. Move it up a level."
             )
-            self._document.note(nested, warning("nested_subschedule", "xml", message))
+            self._document.note(nested, warning("nested_subschedule", ("xml",), message))
         if not any(member.weight for member in members):
             message = (
                 "This subschedule has no operator with a weight, so BEAST's probabilities do not "
                 "add up to 1. Those here leave it out. Give it operators, or remove it."
             )
-            self._document.note(sub, warning("empty_subschedule", "xml", message))
+            self._document.note(sub, warning("empty_subschedule", ("xml",), message))
 
 
 def _too_many(element: Element) -> Exception:
-    message = f"A run has at most {limits.OPERATORS:,} operators, nested at most {DEPTH} deep."
+    message = (
+        f"A run has at most {limits.OPERATORS:,} operators, nested at most {limits.XML_DEPTH} deep."
+    )
     return refusal_at(element.line, "limit_exceeded", f"{message} Send a smaller analysis.")

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
-from gainkeeper import validation as parsing
 from gainkeeper.beast.selection import NO_ID
+from gainkeeper.errors import RefusalError, invalid, moved, quote
 from gainkeeper.schemas.base import Model
-from gainkeeper.schemas.findings import RefusalError, invalid, quote
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.runs import Snapshot
+from gainkeeper.validation import decode, validate
 
 _OPENING, _CLOSING = "<itsabeastystatewerein", "</itsabeastystatewerein>"
 _LARGEST_COUNT = 2**31 - 1
@@ -50,10 +50,10 @@ def read_state(content: bytes) -> StateFile:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as cause:
         message = f"Byte {cause.start} is not valid {cause.encoding.upper()}. Save it as UTF-8."
-        raise invalid("not_a_state_file", "state", message) from None
+        raise invalid("not_a_state_file", ("state",), message) from None
     if _OPENING not in text[:1000]:
         message = "This is no BEAST 2 or 3 state file. Send the `.xml.state` that BEAST wrote."
-        raise invalid("not_a_state_file", "state", message)
+        raise invalid("not_a_state_file", ("state",), message)
     model, _, rest = text.partition(_CLOSING)
     comment = rest.strip()
     if not (comment.startswith("<!--") and comment.endswith("-->")):
@@ -61,14 +61,12 @@ def read_state(content: bytes) -> StateFile:
             "The state file ends before its operators do, so it was cut short, perhaps while "
             "BEAST was writing it. Send a whole one."
         )
-        raise invalid("truncated_file", "state", message)
+        raise invalid("truncated_file", ("state",), message)
     try:
-        document = parsing.decode(comment.removeprefix("<!--").removesuffix("-->").encode())
-        entries = parsing.validate(_Tuning, document).operators
+        document = decode(comment.removeprefix("<!--").removesuffix("-->").encode())
+        entries = validate(_Tuning, document).operators
     except RefusalError as refusal:
-        inside = [
-            f.model_copy(update={"path": f"state.{f.path}".rstrip(".")}) for f in refusal.findings
-        ]
+        inside = [moved(finding, ("state", *finding.location)) for finding in refusal.findings]
         raise RefusalError(422, *inside) from None
     return StateFile(model + _CLOSING, document["operators"], entries)
 
@@ -89,7 +87,7 @@ def write_state(content: bytes, run: Snapshot) -> bytes:
     if missing or not written:
         what = f"the run's operator {quote(missing[0])}" if missing else "any operator of the run"
         message = f"The file has no entry for {what}. Send the state file of the same analysis."
-        raise invalid("state_mismatch", "state", message)
+        raise invalid("state_mismatch", ("state",), message)
     lines = ",\n".join(json.dumps(entry, separators=(",", ":")) for entry in state.written)
     # BEAST finds the JSON by counting characters from the end of the XML and of the file.
     return f'{state.model}\n<!--\n{{"operators":[\n{lines}\n]}}\n-->\n'.encode()
@@ -107,7 +105,7 @@ def _write_entry(entry: dict[str, Any], operator: OperatorState) -> None:
             f"{quote(entry['id'])} has made {operator.proposals:,} proposals, but BEAST counts "
             f"only to {_LARGEST_COUNT:,}. Write a new run made with `start_from` instead."
         )
-        raise invalid("limit_exceeded", "name", message)
+        raise invalid("limit_exceeded", ("name",), message)
     if operator.value is not None:
         entry["p"] = operator.value
     entry["accept"] = operator.accepted

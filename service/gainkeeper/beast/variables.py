@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from gainkeeper.schemas import beast as limits
-from gainkeeper.schemas.findings import invalid, quote
+from gainkeeper.errors import invalid, quote
+from gainkeeper.schemas import limits
 
 _USE = re.compile(rb"\$\(([^)=]*)(?:=([^)]*))?\)")
 _LONGEST_USE = 2**20
@@ -25,10 +25,10 @@ def read_variables(content: bytes) -> dict[str, str]:
     except (ValueError, RecursionError) as cause:
         reason = f" ({cause})" if isinstance(cause, json.JSONDecodeError | UnicodeError) else ""
         message = f'Send a JSON object such as {{"chainLength": 1000}}, or `a=1,b=2`{reason}.'
-        raise invalid("invalid_value", "variables", message) from None
+        raise invalid("invalid_value", ("variables",), message) from None
     if not isinstance(given, dict) or not all(isinstance(v, str | bool) for v in given.values()):
         message = "Send a JSON object whose values are strings, numbers or booleans."
-        raise invalid("invalid_value", "variables", message)
+        raise invalid("invalid_value", ("variables",), message)
     return {k.strip(): v if isinstance(v, str) else json.dumps(v) for k, v in given.items()}
 
 
@@ -44,11 +44,11 @@ def values_of(chunks: Iterable[bytes], given: Mapping[str, str]) -> Values:
                 message = (
                     f"A file uses variables at most {limits.VARIABLE_USES:,} times, in 64 MiB."
                 )
-                raise invalid("limit_exceeded", "xml", message)
+                raise invalid("limit_exceeded", ("xml",), message)
             if default is not None and values.setdefault(name, default) != default:
                 shown = quote(name.decode(errors="replace"))
                 message = f"The variable {shown} has two defaults, which BEAST refuses. Keep one."
-                raise invalid("invalid_variable", "xml", message)
+                raise invalid("invalid_variable", ("xml",), message)
     # Character references read the same whatever encoding the file declares.
     for key, text in given.items():
         values[key.encode(errors="replace")] = text.encode("ascii", "xmlcharrefreplace")
@@ -64,7 +64,7 @@ def substituted(chunks: Iterable[bytes], values: Values) -> Iterator[bytes]:
             if (value := values.get(use[1].strip())) is not None:
                 if (added := added + len(value)) > limits.UPLOAD_BYTES:
                     message = "The variables add more than a whole upload may hold. Shorten them."
-                    raise invalid("limit_exceeded", "variables", message)
+                    raise invalid("limit_exceeded", ("variables",), message)
                 yield chunk[done : use.start()] + value + b"\n" * use[0].count(b"\n")
                 done = use.end()
         yield chunk[done:]

@@ -1,23 +1,23 @@
 """What another version of BEAST would make of the same file."""
 
-from gainkeeper.beast.config import Settings
+from gainkeeper.beast.config import ConfigBuilder
 from gainkeeper.beast.document import Document
 from gainkeeper.beast.selection import Selection
-from gainkeeper.operators.precedence import FALLBACK_EXPONENT, beast_gain
-from gainkeeper.operators.rules import robbins_monro as scheduled
-from gainkeeper.schemas.findings import error, info, warning
+from gainkeeper.errors import error, info, warning
+from gainkeeper.operators.config import FALLBACK_EXPONENT, beast_gain
+from gainkeeper.operators.update import rule_gain
 from gainkeeper.schemas.runs import Snapshot
 
 
-def note_beast_3(document: Document, settings: Settings) -> None:
+def note_beast_3(document: Document, builder: ConfigBuilder) -> None:
     """BEAST 3 also runs files that were written for 2.7."""
     changes = {
         f"{known.short_name} aims at {known.target('3'):g}, not {known.target('2.7'):g}": None
-        for known in settings.classes.values()
+        for known in builder.classes.values()
         if known.target("3") != known.target("2.7")
     }
-    if settings.config["schedule"]["transform"] == "none" and any(
-        known.is_slide for known in settings.classes.values()
+    if builder.config["schedule"]["transform"] == "none" and any(
+        known.is_slide for known in builder.classes.values()
     ):
         changes["a slide's gain is 1/n^0.6, not 1/n"] = None
     if changes:
@@ -25,7 +25,7 @@ def note_beast_3(document: Document, settings: Settings) -> None:
             f"Read as BEAST 2.7. BEAST 3 can run it too, but there {'; '.join(changes)}. "
             "Set `beast_version` to say which will."
         )
-        document.note(document.root, info("version_assumed", "beast_version", message))
+        document.note(document.root, info("version_assumed", ("beast_version",), message))
 
 
 def note_slides(
@@ -50,12 +50,12 @@ def note_slides(
         choice = "Set `beast_version` to '3' or '2.8.0-rc2'"
         if not resumed:
             message += f"The first is assumed; under 1/n a slide can stick. {choice}."
-            document.note(member.element, warning("version_in_doubt", "beast_version", message))
+            document.note(member.element, warning("version_in_doubt", ("beast_version",), message))
             continue
-        new = scheduled.next_gain(operator) or 1
-        old = scheduled.next_gain(operator.replace(gain=beast_gain(FALLBACK_EXPONENT))) or 1
+        new = rule_gain(operator) or 1
+        old = rule_gain(operator.replace(gain=beast_gain(FALLBACK_EXPONENT))) or 1
         message += (
             f"The state file does not say which it had. Its next gain would be {new:.4g} or "
             f"{old:.4g}, a {new / old:.3g}-fold jump. {choice}, whichever wrote the file."
         )
-        document.note(member.element, error("version_in_doubt", "beast_version", message))
+        document.note(member.element, error("version_in_doubt", ("beast_version",), message))

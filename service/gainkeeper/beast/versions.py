@@ -5,8 +5,8 @@ import re
 from gainkeeper.beast.classes import classes_among
 from gainkeeper.beast.document import Document
 from gainkeeper.beast.elements import Element, refusal_at
+from gainkeeper.errors import invalid, quote
 from gainkeeper.schemas.beast import BeastVersion
-from gainkeeper.schemas.findings import invalid, quote
 
 _SPELLINGS: dict[BeastVersion, str] = {
     "2.6": r"2\.6(\.\d+)?",
@@ -22,7 +22,7 @@ def named(text: str) -> BeastVersion:
             return version
     raise invalid(
         "invalid_value",
-        "beast_version",
+        ("beast_version",),
         f"Use '2.6', '2.7', '3', or '2.8.0-rc2' for a BEAST 3 from before `gainExponent` "
         f"(got {quote(text)}).",
     )

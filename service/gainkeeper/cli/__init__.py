@@ -2,8 +2,7 @@
 
 import typer
 
-from gainkeeper.cli import run_commands as using
-from gainkeeper.cli import service_commands as operating
+from gainkeeper.cli import run_commands, service_commands
 
 app = typer.Typer(
     help="Gain schedules and durable tuning state for adaptive MCMC and SAEM.",
@@ -12,5 +11,5 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.add_typer(using.commands)
-app.add_typer(operating.commands)
+app.add_typer(run_commands.commands)
+app.add_typer(service_commands.commands)

@@ -4,17 +4,18 @@ from collections import Counter
 from pathlib import Path
 
 from gainkeeper.cli.inputs import BeastOptions, read
-from gainkeeper.cli.tables import plural, print_plan
-from gainkeeper.cli.terminal import print_findings, print_json, say
+from gainkeeper.cli.tables import print_plan
+from gainkeeper.cli.terminal import plural, print_findings, print_json, say
+from gainkeeper.errors import RefusalError, invalid
 from gainkeeper.runs.config import read_config
-from gainkeeper.runs.lifecycle import validate
+from gainkeeper.runs.lifecycle import validate_config
 from gainkeeper.schemas.beast import BeastAnalysis
-from gainkeeper.schemas.findings import Finding, RefusalError, invalid
+from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.runs import RunView
 from gainkeeper.validation import decode
 
 
-def check(file: Path, beast: BeastOptions, *, as_json: bool) -> set[str]:
+def check_file(file: Path, beast: BeastOptions, *, as_json: bool) -> set[str]:
     """Print the verdict, and give the severities in it."""
     try:
         content = read(file, beast)
@@ -41,8 +42,8 @@ def _validated(content: bytes) -> RunView:
     document = decode(content)
     if isinstance(document, dict) and "format" in document:
         message = "This is a snapshot, not a configuration. `gainkeeper import` makes a run of it."
-        raise invalid("invalid_value", "format", message)
-    return validate(read_config(document))
+        raise invalid("invalid_value", ("format",), message)
+    return validate_config(read_config(document))
 
 
 def _tally(findings: list[Finding]) -> str:

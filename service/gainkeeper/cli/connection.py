@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from gainkeeper.cli.terminal import fail, plain_failures
 from gainkeeper.client import Client, GainkeeperError, RefusedError, UnavailableError
-from gainkeeper.schemas.findings import RefusalError
+from gainkeeper.errors import RefusalError
 
 
 @contextmanager

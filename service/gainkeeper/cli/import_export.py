@@ -2,13 +2,13 @@
 
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from gainkeeper.cli.inputs import BeastOptions, read
-from gainkeeper.cli.tables import plural, print_progress
-from gainkeeper.cli.terminal import as_json_text, print_findings, say
+from gainkeeper.cli.tables import print_progress
+from gainkeeper.cli.terminal import as_json_text, plural, print_findings, say
 from gainkeeper.client import Client, RefusedError
-from gainkeeper.schemas.findings import conflict, invalid, quote
+from gainkeeper.errors import conflict, invalid, quote
+from gainkeeper.files import atomic_write
 from gainkeeper.schemas.runs import Snapshot
 from gainkeeper.validation import decode, validate
 
@@ -21,14 +21,14 @@ def import_run(
         snapshot, findings = _snapshot(content), []
     elif content.snapshot is None:
         message = "An analysis holds no tuning. Add --state with its state file."
-        raise invalid("missing_field", "state", message)
+        raise invalid("missing_field", ("state",), message)
     else:
         snapshot, findings = content.snapshot, content.findings
 
     revision = _revision(client, name)
     if revision is not None and not replace:
         message = f"The run {quote(name)} exists. Choose another name, or add --replace."
-        raise conflict("run_exists", "name", message)
+        raise conflict("run_exists", ("name",), message)
     view = client.put_snapshot(name, snapshot.model_dump(), expected_revision=revision)
     print_progress(view)
     print_findings([*findings, *view.findings], view)
@@ -54,12 +54,8 @@ def _write_whole(file: Path, content: bytes) -> None:
     if not file.is_file():
         file.write_bytes(content)
         return
-    file = file.resolve()
-    with TemporaryDirectory(dir=file.parent) as folder:
-        draft = Path(folder, file.name)
+    with atomic_write(file.resolve(), mode=file.stat().st_mode) as draft:
         draft.write_bytes(content)
-        draft.chmod(file.stat().st_mode)
-        draft.replace(file)
 
 
 def _snapshot(content: bytes) -> Snapshot:
@@ -69,7 +65,7 @@ def _snapshot(content: bytes) -> Snapshot:
             "This is not a snapshot, such as `gainkeeper export` writes. "
             "A configuration opens a run through the client or `PUT /v1/runs/{name}`."
         )
-        raise invalid("missing_field", "format", message)
+        raise invalid("missing_field", ("format",), message)
     return validate(Snapshot, document)
 
 

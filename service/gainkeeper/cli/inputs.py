@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from gainkeeper.beast.file_kinds import refuse_known_kinds
+from gainkeeper.errors import invalid
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.beast import BeastAnalysis
-from gainkeeper.schemas.findings import invalid
+from gainkeeper.validation import require_size
 
 _BEFORE_TEXT = b"\xef\xbb\xbf\xfe\xff\x00 \t\r\n"  # Byte-order marks and blanks, UTF-16's too.
 
@@ -31,13 +32,12 @@ def read(file: Path, beast: BeastOptions) -> BeastAnalysis | bytes:
             return _analyse(stream, beast)
         refuse_known_kinds(head)
         content = stream.read(limits.BODY_BYTES + 1)
-    if len(content) > limits.BODY_BYTES:
-        message = f"This is not XML, and JSON may hold at most {limits.BODY_BYTES // 2**20} MiB."
-        raise invalid("limit_exceeded", "", f"{message} Check that it is the right file.")
+    remedy = "Check that it is the right file."
+    require_size(len(content), limits.BODY_BYTES, "This is not XML, and JSON", remedy)
     for option, given in beast._asdict().items():
         if given:
             message = f"--{option.replace('_', '-')} is for BEAST XML, which this is not. Drop it."
-            raise invalid("invalid_value", option, message)
+            raise invalid("invalid_value", (option,), message)
     return content
 
 

@@ -59,13 +59,13 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Check a configuration or a BEAST analysis. It needs no service, and exits 1 on errors."""
-    from gainkeeper.cli import check as checking
     from gainkeeper.cli import inputs
+    from gainkeeper.cli.check import check_file
     from gainkeeper.cli.terminal import plain_failures
 
     with plain_failures():
         beast = inputs.BeastOptions(state, define, variables, beast_version)
-        severities = checking.check(file, beast, as_json=as_json)
+        severities = check_file(file, beast, as_json=as_json)
     if "error" in severities or (strict and "warning" in severities):
         raise typer.Exit(1)
 
@@ -115,12 +115,11 @@ def import_run(
     url: Url = _LOCAL,
 ) -> None:
     """Make a run from a snapshot, or from a BEAST analysis and its state file."""
-    from gainkeeper.cli import import_export as moving
-    from gainkeeper.cli import inputs
+    from gainkeeper.cli import import_export, inputs
 
     with _service(url) as client:
         beast = inputs.BeastOptions(state, define, variables, beast_version)
-        moving.import_run(client, name, file, beast, replace=replace)
+        import_export.import_run(client, name, file, beast, replace=replace)
 
 
 @commands.command()
@@ -135,7 +134,7 @@ def export(
     url: Url = _LOCAL,
 ) -> None:
     """Write a run's snapshot, or a BEAST state file with its tuning."""
-    from gainkeeper.cli import import_export as moving
+    from gainkeeper.cli import import_export
 
     with _service(url) as client:
-        moving.export_run(client, name, state, output)
+        import_export.export_run(client, name, state, output)

@@ -1,25 +1,12 @@
 """Commands for whoever runs the service. They read the same `GAINKEEPER_*` variables."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gainkeeper.errors import SetupError
-
 commands = typer.Typer()
-
-
-@contextmanager
-def _in_plain_words() -> Iterator[None]:
-    try:
-        yield
-    except (SetupError, OSError) as failure:
-        typer.echo(f"Error: {failure}", err=True)
-        raise typer.Exit(1) from None
 
 
 @commands.command()
@@ -30,22 +17,24 @@ def serve(
     """Migrate the database and serve."""
     # Before NumPy loads. Threads would make the order of a sum depend on the process and machine.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    from gainkeeper.server import main as server
+    from gainkeeper.cli.terminal import plain_failures
+    from gainkeeper.server import main
 
-    with _in_plain_words():
-        server.serve(host, port)
+    with plain_failures():
+        main.serve(host, port)
 
 
 @commands.command()
 def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
     """Copy every run in the database to a file. The service may keep running."""
+    from gainkeeper.cli.terminal import plain_failures, plural
     from gainkeeper.server.settings import read_settings
     from gainkeeper.store import backups
 
-    with _in_plain_words():
+    with plain_failures():
         source = read_settings().database()
         count = backups.back_up(source, file)
-    typer.echo(f"Backed up {_runs(count)} from {source} to {file}.")
+    typer.echo(f"Backed up {plural(count, 'run')} from {source} to {file}.")
 
 
 @commands.command()
@@ -57,14 +46,11 @@ def restore(
     ] = False,
 ) -> None:
     """Add a backup's runs to the database, SQLite or PostgreSQL. The service may keep running."""
+    from gainkeeper.cli.terminal import plain_failures, plural
     from gainkeeper.server.settings import read_settings
     from gainkeeper.store import backups
 
-    with _in_plain_words():
+    with plain_failures():
         target = read_settings().prepared_database()
         count = backups.restore(file, target, run or (), replace)
-    typer.echo(f"Restored {_runs(count)} from {file} to {target}.")
-
-
-def _runs(count: int) -> str:
-    return f"{count:,} run{'' if count == 1 else 's'}"
+    typer.echo(f"Restored {plural(count, 'run')} from {file} to {target}.")

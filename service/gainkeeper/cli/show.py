@@ -1,7 +1,7 @@
 """What the service holds, for a terminal."""
 
-from gainkeeper.cli.tables import plural, print_progress, print_runs
-from gainkeeper.cli.terminal import print_findings, print_json, say
+from gainkeeper.cli.tables import print_progress, print_runs
+from gainkeeper.cli.terminal import plural, print_findings, print_json, say
 from gainkeeper.client import Client
 
 

@@ -16,10 +16,6 @@ def number(value: float | None, form: str = ".4g") -> str:
     return NONE if value is None else format(value, form)
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def print_runs(runs: Iterable[RunSummary]) -> None:
     print_table(
         ["Run", ">Proposals", ">Planned", ">Reports", "Updated"],

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,8 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from gainkeeper.schemas.findings import Finding, RefusalError
+from gainkeeper.errors import RefusalError, SetupError, path_text
+from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.runs import SECTIONS, RunView
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
@@ -26,6 +26,10 @@ def console(*, stderr: bool = False) -> Console:
     if isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")  # A Windows pipe cannot take every name.
     return Console(file=stream, markup=False, highlight=False, emoji=False)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _printable(text: str) -> str:
@@ -72,7 +76,7 @@ def print_json(data: object) -> None:
 def print_findings(
     findings: Iterable[Finding], view: RunView | None = None, *, stderr: bool = False
 ) -> None:
-    ids: dict[str, list[str]] = {s: list(getattr(view, s)) for s in SECTIONS} if view else {}
+    ids = {path_text((s, i)): key for s in SECTIONS for i, key in enumerate(getattr(view, s, ()))}
     output = console(stderr=stderr)
     for finding in sorted(findings, key=lambda f: list(_COLOURS).index(f.severity)):
         output.print(
@@ -86,28 +90,29 @@ def print_findings(
             output.print(_literal(f"  {finding.message}"), soft_wrap=True)
 
 
-def _place(finding: Finding, ids: dict[str, list[str]]) -> str:
+def _place(finding: Finding, ids: dict[str, str]) -> str:
     """A path such as `operators[3]` means more with the id."""
-    place = finding.path
-    if (part := re.match(r"(\w+)\[(\d+)]", place)) and int(part[2]) < len(ids.get(part[1], ())):
-        place += f" ({ids[part[1]][int(part[2])]})"
-    return place
+    key = ids.get(finding.path.partition(".")[0])
+    return finding.path if key is None else f"{finding.path} ({key})"
 
 
-def fail(message: str) -> NoReturn:
-    say(f"error: {message}", stderr=True)
+def fail(*messages: str) -> NoReturn:
+    for message in messages:
+        say(f"error: {message}", stderr=True)
     raise typer.Exit(1)
 
 
 @contextmanager
 def plain_failures() -> Iterator[None]:
-    """End with a message and exit code 1 where the user, not the program, has something to mend."""
+    """End with a message and exit code 1 where the user, not the program, has something to fix."""
     try:
         yield
     except BrokenPipeError:  # As after `| head`. Typer ends quietly.
         raise
     except OSError as failure:
         fail(f"{failure.filename}: {failure.strerror}." if failure.filename else str(failure))
+    except SetupError as failure:
+        fail(*str(failure).splitlines())
     except RefusalError as refusal:
         print_findings(refusal.findings, stderr=True)
         raise typer.Exit(1) from None

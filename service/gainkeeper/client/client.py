@@ -1,22 +1,33 @@
 """A typed method for every route."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import from_json
 
-from gainkeeper.client import answers
-from gainkeeper.client.encoding import Document, encode, packed_record
+from gainkeeper.client.encoding import JsonLike, encode, packed_record
 from gainkeeper.client.http import Connection, run_path
 from gainkeeper.client.live_run import LiveRun
-
-if TYPE_CHECKING:
-    from gainkeeper.schemas.runs import Mode, OnChange, RunSummary, Section
+from gainkeeper.schemas.analysis import GainAnalysis
+from gainkeeper.schemas.beast import BeastAnalysis
+from gainkeeper.schemas.diagnostics import Diagnostics
+from gainkeeper.schemas.gains import GainUpdates, GainValues
+from gainkeeper.schemas.health import Health
+from gainkeeper.schemas.history import History
+from gainkeeper.schemas.orders import OrderTable
+from gainkeeper.schemas.runs import (
+    Mode,
+    OnChange,
+    ReportAnswer,
+    RunPage,
+    RunSummary,
+    RunView,
+    Section,
+)
+from gainkeeper.schemas.simulations import Simulation
 
 A = TypeVar("A", bound=BaseModel)
 
@@ -27,7 +38,7 @@ class Client:
     """A connection to a Gainkeeper service.
 
     `url` and `token` default to `GAINKEEPER_URL` and `GAINKEEPER_TOKEN`. A request waits `timeout`
-    seconds for its answer, and is retried for `retry_for` seconds where that is safe.
+    seconds for its response, and is retried for `retry_for` seconds where that is safe.
     """
 
     def __init__(
@@ -54,7 +65,7 @@ class Client:
     def open_run(
         self,
         name: str,
-        config: Document,
+        config: JsonLike,
         *,
         mode: Mode = "create",
         chain: str | int = 0,
@@ -82,25 +93,25 @@ class Client:
     def put_run(
         self,
         name: str,
-        config: Document,
+        config: JsonLike,
         *,
         mode: Mode = "create",
         on_change: OnChange = "refuse",
         start_from: str | None = None,
-    ) -> answers.RunView:
+    ) -> RunView:
         """Create or resume a run without opening a chain."""
         query = {"mode": mode, "on_change": on_change, "start_from": start_from}
-        return self._ask(answers.RunView, "PUT", run_path(name), config, query=query)
+        return self._call(RunView, "PUT", run_path(name), config, query=query)
 
-    def get_run(self, name: str) -> answers.RunView:
-        return self._ask(answers.RunView, "GET", run_path(name))
+    def get_run(self, name: str) -> RunView:
+        return self._call(RunView, "GET", run_path(name))
 
     def list_runs(self, contains: str | None = None) -> Iterator[RunSummary]:
         """The runs in the order of names, fetched a page at a time."""
         after = None
         while True:
             query = {"after": after, "limit": 1000, "contains": contains}
-            page = self._ask(answers.RunPage, "GET", "/v1/runs", query=query)
+            page = self._call(RunPage, "GET", "/v1/runs", query=query)
             yield from page.runs
             if (after := page.next) is None:
                 return
@@ -108,17 +119,17 @@ class Client:
     def delete_run(self, name: str) -> None:
         self._connection.call("DELETE", run_path(name), repeatable=False)
 
-    def open_chain(self, name: str, chain: str | int = 0) -> answers.RunView:
-        return self._ask(answers.RunView, "PUT", run_path(name, "chains", str(chain)))
+    def open_chain(self, name: str, chain: str | int = 0) -> RunView:
+        return self._call(RunView, "PUT", run_path(name, "chains", str(chain)))
 
     def close_chain(self, name: str, chain: str | int = 0, *, writer: str | None = None) -> None:
         path = run_path(name, "chains", str(chain))
         self._connection.call("DELETE", path, query={"writer": writer})
 
-    def report(self, name: str, report: Mapping[str, Any]) -> answers.ReportAnswer:
-        """A lost answer is retried only if the report has a `writer` and `sequence`."""
+    def report(self, name: str, report: Mapping[str, Any]) -> ReportAnswer:
+        """A lost response is retried only if the report has a `writer` and `sequence`."""
         path, repeatable = run_path(name, "reports"), report.get("writer") is not None
-        return self._ask(answers.ReportAnswer, "POST", path, report, repeatable=repeatable)
+        return self._call(ReportAnswer, "POST", path, report, repeatable=repeatable)
 
     def replay(
         self,
@@ -129,87 +140,77 @@ class Client:
         *,
         writer: str | None = None,
         sequence: int | None = None,
-    ) -> answers.RunView:
+    ) -> RunView:
         """Apply a record of proposals. The columns may be lists or NumPy arrays."""
         record = packed_record(operator, accepted, log_alpha)
         record |= {"writer": writer, "sequence": sequence}
         path = run_path(name, "replays")
-        return self._ask(answers.RunView, "POST", path, record, repeatable=writer is not None)
+        return self._call(RunView, "POST", path, record, repeatable=writer is not None)
 
     def freeze(
         self, name: str, operators: list[str] | None = None, covariances: list[str] | None = None
-    ) -> answers.RunView:
+    ) -> RunView:
         request = {"operators": operators, "covariances": covariances}
-        return self._ask(answers.RunView, "POST", run_path(name, "freeze"), request)
+        return self._call(RunView, "POST", run_path(name, "freeze"), request)
 
-    def restart(self, name: str, operators: Mapping[str, float | None]) -> answers.RunView:
-        return self._ask(
-            answers.RunView, "POST", run_path(name, "restarts"), {"operators": operators}
-        )
+    def restart(self, name: str, operators: Mapping[str, float | None]) -> RunView:
+        return self._call(RunView, "POST", run_path(name, "restarts"), {"operators": operators})
 
     def get_snapshot(self, name: str) -> dict[str, Any]:
         """Plain JSON data, to be stored as it is."""
         return dict(from_json(self._connection.call("GET", run_path(name, "snapshot"))))
 
     def put_snapshot(
-        self, name: str, snapshot: Document, *, expected_revision: int | None = None
-    ) -> answers.RunView:
+        self, name: str, snapshot: JsonLike, *, expected_revision: int | None = None
+    ) -> RunView:
         query = {"expected_revision": expected_revision}
-        return self._ask(answers.RunView, "PUT", run_path(name, "snapshot"), snapshot, query=query)
+        return self._call(RunView, "PUT", run_path(name, "snapshot"), snapshot, query=query)
 
     def restore(
-        self, name: str, config: Document, snapshot: Document, *, on_change: OnChange = "refuse"
-    ) -> answers.RunView:
+        self, name: str, config: JsonLike, snapshot: JsonLike, *, on_change: OnChange = "refuse"
+    ) -> RunView:
         """Put back a snapshot and resume it, both or neither."""
         request = {"config": from_json(encode(config)), "snapshot": snapshot}
         path, query = run_path(name, "restore"), {"on_change": on_change}
-        return self._ask(answers.RunView, "POST", path, request, query=query)
+        return self._call(RunView, "POST", path, request, query=query)
 
     def history(
         self, name: str, *, section: Section | None = None, id: str | None = None, points: int = 500
-    ) -> answers.History:
+    ) -> History:
         query = {"section": section, "id": id, "points": points}
-        return self._ask(answers.History, "GET", run_path(name, "history"), query=query)
+        return self._call(History, "GET", run_path(name, "history"), query=query)
 
-    def diagnostics(self, name: str) -> answers.Diagnostics:
-        return self._ask(answers.Diagnostics, "GET", run_path(name, "diagnostics"))
+    def diagnostics(self, name: str) -> Diagnostics:
+        return self._call(Diagnostics, "GET", run_path(name, "diagnostics"))
 
-    def validate(self, config: Document) -> answers.RunView:
-        return self._ask(answers.RunView, "POST", "/v1/validate", config)
+    def validate(self, config: JsonLike) -> RunView:
+        return self._call(RunView, "POST", "/v1/validate", config)
 
-    def gain_values(
-        self, gain: Document, steps: Sequence[int] | Mapping[str, int]
-    ) -> answers.GainValues:
-        return self._ask(
-            answers.GainValues, "POST", "/v1/gains/values", {"gain": gain, "steps": steps}
-        )
+    def gain_values(self, gain: JsonLike, steps: Sequence[int] | Mapping[str, int]) -> GainValues:
+        return self._call(GainValues, "POST", "/v1/gains/values", {"gain": gain, "steps": steps})
 
     def gain_updates(
-        self, gain: Document, observations: Any, *, start: Any = None, count: int = 0
-    ) -> answers.GainUpdates:
+        self, gain: JsonLike, observations: Any, *, start: Any = None, count: int = 0
+    ) -> GainUpdates:
         request = {"gain": gain, "start": start, "observations": observations, "count": count}
-        return self._ask(answers.GainUpdates, "POST", "/v1/gains/updates", request)
+        return self._call(GainUpdates, "POST", "/v1/gains/updates", request)
 
     def gain_analysis(
         self,
-        gain: Document,
+        gain: JsonLike,
         *,
         steps: int | None = None,
         target_acceptance: float | None = None,
         noise_variance: float | None = None,
-    ) -> answers.GainAnalysis:
+    ) -> GainAnalysis:
         given = _given(
             steps=steps, target_acceptance=target_acceptance, noise_variance=noise_variance
         )
-        return self._ask(
-            answers.GainAnalysis, "POST", "/v1/gains/analysis", {"gain": gain, **given}
-        )
+        return self._call(GainAnalysis, "POST", "/v1/gains/analysis", {"gain": gain, **given})
 
-    def simulate(self, gains: Mapping[str, Document], **settings: Any) -> answers.Simulation:
+    def simulate(self, gains: Mapping[str, JsonLike], **settings: Any) -> Simulation:
         """Compare gains, by label. `settings` are the route's other fields, such as `target`."""
-        return self._ask(
-            answers.Simulation, "POST", "/v1/simulations", {"gains": gains, **settings}
-        )
+        return self._call(Simulation, "POST", "/v1/simulations", {"gains": gains, **settings})
 
     def model_order(
         self,
@@ -219,10 +220,10 @@ class Client:
         x: Any = None,
         y: Any = None,
         intercept: bool | None = None,
-    ) -> answers.OrderTable:
+    ) -> OrderTable:
         """Give `series` and `max_order`, or `x` and `y`."""
         given = _given(series=series, max_order=max_order, x=x, y=y, intercept=intercept)
-        return self._ask(answers.OrderTable, "POST", "/v1/regressions/order", given)
+        return self._call(OrderTable, "POST", "/v1/regressions/order", given)
 
     def read_beast(
         self,
@@ -231,7 +232,7 @@ class Client:
         state: str | Path | None = None,
         variables: Mapping[str, str] | None = None,
         beast_version: str | None = None,
-    ) -> answers.BeastAnalysis:
+    ) -> BeastAnalysis:
         """Check the analysis in an XML file, and with its state file make a snapshot of it."""
         with Path(xml).open("rb") as file:
             form = _given(
@@ -240,21 +241,21 @@ class Client:
                 variables=encode(variables) if variables else None,
                 beast_version=beast_version and beast_version.encode(),
             )
-            return self._ask(answers.BeastAnalysis, "POST", "/v1/beast/analyses", form=form)
+            return self._call(BeastAnalysis, "POST", "/v1/beast/analyses", form=form)
 
     def write_beast_state(self, name: str, state: str | Path) -> bytes:
         """The content of a state file, with the run's tuning written in."""
         form = {"state": Path(state).read_bytes()}
         return self._connection.call("POST", run_path(name, "beast-state"), form=form)
 
-    def health(self) -> answers.Health:
-        return self._ask(answers.Health, "GET", "/health")
+    def health(self) -> Health:
+        return self._call(Health, "GET", "/health")
 
-    def _ask(
-        self, answer: type[A], method: str, path: str, body: Document | None = None, **options: Any
+    def _call(
+        self, model: type[A], method: str, path: str, body: JsonLike | None = None, **options: Any
     ) -> A:
         content = None if body is None else encode(body)
-        return answer.model_validate_json(self._connection.call(method, path, content, **options))
+        return model.model_validate_json(self._connection.call(method, path, content, **options))
 
 
 def _given(**fields: Any) -> dict[str, Any]:

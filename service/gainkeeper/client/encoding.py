@@ -1,18 +1,18 @@
 """From a sampler's data to a body. Long columns go as base64, which spares both sides decimals."""
 
 import struct
+from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from pybase64 import b64encode_as_string
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-Document = Mapping[str, Any] | BaseModel
+JsonLike = Mapping[str, Any] | BaseModel
 
 
-def encode(document: Document) -> bytes:
+def encode(document: JsonLike) -> bytes:
     """NumPy's arrays and numbers may stand anywhere in the document."""
     if isinstance(document, BaseModel):
         return document.model_dump_json(exclude_unset=True).encode()
@@ -24,7 +24,7 @@ def packed_rows(rows: Any) -> Any:
     if getattr(rows, "ndim", None) != 2 or getattr(rows, "dtype", None) != "float64":
         return rows
     content = rows.astype("<f8", copy=False).tobytes()
-    return {"columns": rows.shape[1], "float64": b64encode_as_string(content)}
+    return {"columns": rows.shape[1], "float64": b64encode(content).decode()}
 
 
 def packed_record(operator: Any, accepted: Any, log_alpha: Any) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def packed_record(operator: Any, accepted: Any, log_alpha: Any) -> dict[str, Any
 
 
 def _base64(layout: str, numbers: Iterable[Any]) -> str:
-    return b64encode_as_string(struct.Struct(layout).pack(*numbers))
+    return b64encode(struct.Struct(layout).pack(*numbers)).decode()
 
 
 def _listed(column: Any) -> Any:

@@ -1,28 +1,24 @@
 """An open chain, as a running sampler holds it."""
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from math import exp
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic_core import from_json
 
-from gainkeeper.client import answers
 from gainkeeper.client.encoding import encode, packed_rows
 from gainkeeper.client.errors import RefusedError, UnavailableError
 from gainkeeper.client.http import Connection, run_path
-
-if TYPE_CHECKING:
-    from gainkeeper.schemas.covariances import CovarianceProgress
-    from gainkeeper.schemas.findings import Finding
-    from gainkeeper.schemas.operators import OperatorProgress
-    from gainkeeper.schemas.regressions import RegressionProgress
-    from gainkeeper.schemas.statistics import StatisticProgress
+from gainkeeper.schemas.covariances import CovarianceProgress
+from gainkeeper.schemas.findings import Finding
+from gainkeeper.schemas.operators import OperatorProgress
+from gainkeeper.schemas.regressions import RegressionProgress
+from gainkeeper.schemas.runs import ReportAnswer, RunView
+from gainkeeper.schemas.statistics import StatisticProgress
 
 _OUTAGE_PAUSE_SECONDS = 5.0
 
@@ -120,11 +116,11 @@ class LiveRun:
         )
         self._sample_through_outage = sample_through_outage
         self._quiet_until = 0.0
-        self._unanswered: tuple[bytes, dict[str, _Counts]] | None = None
+        self._in_flight: tuple[bytes, dict[str, _Counts]] | None = None
         self._interrupted: bytes | None = None
         """The data of a call to `report` that raised, and that has been or will be sent."""
 
-        view = answers.RunView.model_validate_json(connection.call("PUT", self._chain_path))
+        view = RunView.model_validate_json(connection.call("PUT", self._chain_path))
         self._writer = view.writer
         self.operators = {
             key: LiveOperator(key, progress, self._lease_ended)
@@ -157,7 +153,7 @@ class LiveRun:
         After an `UnavailableError` or Ctrl-C, make the same call again: it counts once.
         """
         data = statistics, regressions, covariances
-        self._finish_unanswered()
+        self._finish_in_flight()
         interrupted, self._interrupted = self._interrupted, None
         if interrupted is not None and interrupted == encode({"data": data}):
             return
@@ -175,22 +171,22 @@ class LiveRun:
                 covariances={key: {"draws": draws} for key, draws in (covariances or {}).items()},
             )
         finally:
-            if self._unanswered is not None and any(data):
+            if self._in_flight is not None and any(data):
                 self._interrupted = encode({"data": data})
 
     def freeze(
         self, operators: list[str] | None = None, covariances: list[str] | None = None
     ) -> None:
         """End the adaptation of the parts named, or of all."""
-        self._steer("freeze", {"operators": operators, "covariances": covariances})
+        self._change_run("freeze", {"operators": operators, "covariances": covariances})
 
     def restart(self, operators: Mapping[str, float | None]) -> None:
         """Restart dual averaging from the values given, or with None from the averaged value."""
-        self._steer("restarts", {"operators": operators})
+        self._change_run("restarts", {"operators": operators})
 
     def checkpoint(self) -> dict[str, Any]:
         """Plain JSON data to keep with the sampler's save, for `open_run` on a restart."""
-        self._finish_unanswered()
+        self._finish_in_flight()
         return {
             "snapshot": from_json(self._connection.call("GET", run_path(self.name, "snapshot"))),
             "operators": {
@@ -218,10 +214,10 @@ class LiveRun:
             if values:
                 operator.value, operator._lease = pending["value"], pending["report_after"]
 
-    def _steer(self, route: str, request: Mapping[str, Any]) -> None:
+    def _change_run(self, route: str, request: Mapping[str, Any]) -> None:
         self._flush()
-        answer = self._connection.call("POST", run_path(self.name, route), encode(request))
-        self._adopt(answers.RunView.model_validate_json(answer))
+        response = self._connection.call("POST", run_path(self.name, route), encode(request))
+        self._adopt(RunView.model_validate_json(response))
 
     def _lease_ended(self) -> None:
         if not self._sample_through_outage:
@@ -236,7 +232,7 @@ class LiveRun:
         return None
 
     def _flush(self, retry_for: float | None = None) -> None:
-        self._finish_unanswered(retry_for)
+        self._finish_in_flight(retry_for)
         if any(operator._proposals for operator in self.operators.values()):
             self._send(retry_for)
 
@@ -257,32 +253,32 @@ class LiveRun:
         }
         body = encode(report | {name: part for name, part in parts.items() if part})
         # Counts are taken only now, so that a failure or Ctrl-C in `encode` loses none.
-        self._unanswered = body, {key: operator._take() for key, operator in pending.items()}
-        self._finish_unanswered(retry_for)
+        self._in_flight = body, {key: operator._take() for key, operator in pending.items()}
+        self._finish_in_flight(retry_for)
 
-    def _finish_unanswered(self, retry_for: float | None = None) -> None:
+    def _finish_in_flight(self, retry_for: float | None = None) -> None:
         """A report whose outcome is unknown must be repeated as it was, before any other."""
-        if self._unanswered is None:
+        if self._in_flight is None:
             return
-        body, taken = self._unanswered
+        body, taken = self._in_flight
         try:
-            answer = self._connection.call("POST", self._reports_path, body, retry_for=retry_for)
+            response = self._connection.call("POST", self._reports_path, body, retry_for=retry_for)
         except RefusedError:
-            self._unanswered = self._interrupted = None
+            self._in_flight = self._interrupted = None
             for key, counts in taken.items():
                 self.operators[key]._put_back(counts)
             raise
-        self._unanswered, self.calls = None, self.calls + 1
-        self._adopt(answers.ReportAnswer.model_validate_json(answer))
+        self._in_flight, self.calls = None, self.calls + 1
+        self._adopt(ReportAnswer.model_validate_json(response))
 
-    def _adopt(self, answer: answers.ReportAnswer | answers.RunView) -> None:
-        for key, progress in answer.operators.items():
+    def _adopt(self, response: ReportAnswer | RunView) -> None:
+        for key, progress in response.operators.items():
             # Proposals recorded during an outage must be reported with the value that they used.
             if key in self.operators and not self.operators[key]._proposals:
                 self.operators[key]._adopt(progress)
-        self.statistics.update(answer.statistics)
-        self.regressions.update(answer.regressions)
-        self.covariances.update(answer.covariances)
-        if answer.findings:
+        self.statistics.update(response.statistics)
+        self.regressions.update(response.regressions)
+        self.covariances.update(response.covariances)
+        if response.findings:
             known = {(finding.code, finding.path) for finding in self.findings}
-            self.findings += (f for f in answer.findings if (f.code, f.path) not in known)
+            self.findings += (f for f in response.findings if (f.code, f.path) not in known)

@@ -1,4 +1,4 @@
-"""Signs of trouble in the latter half of an operator's history."""
+"""Evidence of trouble in the latter half of an operator's history."""
 
 from collections.abc import Iterator, Sequence
 from math import exp, log, sqrt
@@ -7,26 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gainkeeper.diagnostics.windows import (
-    FEWEST_POINTS,
-    Stretch,
-    critical_t,
-    detrended,
-    is_cyclic,
-    one_sidedness,
-    swings,
-)
-from gainkeeper.gains.sequence import Floats
+from gainkeeper.diagnostics import windows
+from gainkeeper.diagnostics.windows import Window
+from gainkeeper.errors import info, warning
 from gainkeeper.gains.sums import total_gain
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.thinning import Point
 from gainkeeper.operators import scales
-from gainkeeper.operators import update as tuning
-from gainkeeper.operators.stages import Circumstances, Stage, is_tunable, proposals_left
+from gainkeeper.operators.rules import rule_of
+from gainkeeper.operators.stages import RunContext, Stage, is_tunable, proposals_left
+from gainkeeper.operators.update import is_at_bound, next_gain_of
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.findings import Finding, info, warning
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.gains import Schedule
 from gainkeeper.schemas.operators import OperatorState
-from gainkeeper.schemas.rules import DualAveragingMemory
 
 _FALSE_ALARMS = 0.01
 _OFF_ODDS = 2.0  # For a target of 0.234, outside 0.13–0.38. Efficiency is nearly flat inside.
@@ -40,10 +34,10 @@ _FADING_SPREAD = 0.45
 _WILD_SPREAD = 2.0
 
 
-class Outlook(NamedTuple):
+class RunOutlook(NamedTuple):
     """What the run as a whole means for one operator."""
 
-    run: Circumstances
+    run: RunContext
     planned_left: int
     """The run's planned steps that are still to come."""
     operators: int
@@ -51,59 +45,61 @@ class Outlook(NamedTuple):
 
 
 def check_operator(
-    operator: OperatorState, points: Sequence[Point], outlook: Outlook, path: str
+    operator: OperatorState, points: Sequence[Point], outlook: RunOutlook, path: FieldPath
 ) -> Iterator[Finding]:
     if operator.value is None or outlook.run.stage is Stage.DELAY or len(points) < 2:
         return
-    course = Stretch.of(points)
-    tuned = np.flatnonzero(course.gains)
+    trace = Window.of(points)
+    tuned = np.flatnonzero(trace.gains)
     if len(tuned):
-        course = course.rows(slice(tuned[0], None))
-    late, chance = course.last(1 / 2), _FALSE_ALARMS / outlook.operators
+        trace = trace.rows(slice(tuned[0], None))
+    late, chance = trace.last(1 / 2), _FALSE_ALARMS / outlook.operators
     if late.length and _is_off_target(operator, late, chance):
         yield _off_target(operator, late, outlook.run, path)
         yield from _check_stuck(operator, late, outlook, path)
-    if len(tuned) and (while_tuning := course.rows(slice(tuned[-1] - tuned[0] + 1))).length:
+    if len(tuned) and (while_tuning := trace.rows(slice(tuned[-1] - tuned[0] + 1))).length:
         late = while_tuning.last(1 / 2)
         if while_tuning.length >= _FEWEST_TUNED:
             yield from _check_drift(operator, late, chance, path)
             yield from _check_swings(operator, late, path)
 
 
-def _acceptance(stretch: Stretch) -> float:
-    return int(stretch.accepted[-1] - stretch.accepted[0]) / stretch.length
+def _acceptance(window: Window) -> float:
+    return int(window.accepted[-1] - window.accepted[0]) / window.length
 
 
-def _side(stretch: Stretch, target: float, odds: float) -> int:
+def _side(window: Window, target: float, odds: float) -> int:
     """1 or −1 if the odds of acceptance are so many times above or below the target's, else 0."""
-    acceptance = _acceptance(stretch)
+    acceptance = _acceptance(window)
     seen, wanted = acceptance * (1 - target), target * (1 - acceptance)
     return (seen > odds * wanted) - (wanted > odds * seen)
 
 
-def _is_off_target(operator: OperatorState, late: Stretch, chance: float) -> bool:
+def _is_off_target(operator: OperatorState, late: Window, chance: float) -> bool:
     target = operator.target_acceptance
     side = _side(late, target, _OFF_ODDS)
     if not side or side != _side(late.last(1 / 4), target, _LAGGING_ODDS):
         return False
     error = _acceptance(late) - target
-    memory = operator.memory
+    remembered = rule_of(operator.gain).mean_error(operator)
     # NUTS has no accept step, so its count of acceptances may say little. Dual averaging
     # remembers the statistic that it tuned on.
     if (
-        isinstance(memory, DualAveragingMemory)
+        remembered is not None
         and (late.gains[-1] or side > 0)
-        and -side * memory.mean_shortfall < abs(error) / 4
+        and side * remembered < abs(error) / 4
     ):
         return False
     blocks = late.blocks()
     rates = np.diff(blocks.accepted) / np.diff(blocks.counts)
-    if len(rates) > 2 and abs(error) < critical_t(chance) * rates.std(ddof=1) / sqrt(len(rates)):
+    if len(rates) > 2 and abs(error) < windows.critical_t(chance) * rates.std(ddof=1) / sqrt(
+        len(rates)
+    ):
         return False
     return abs(error) > _OFF_ERRORS * sqrt(target * (1 - target) / late.length)
 
 
-def _off_target(operator: OperatorState, late: Stretch, run: Circumstances, path: str) -> Finding:
+def _off_target(operator: OperatorState, late: Window, run: RunContext, path: FieldPath) -> Finding:
     evidence = (
         f"Of {late.span('proposals')}, {_acceptance(late):.1%} were accepted, against a target of "
         f"{operator.target_acceptance:.1%}."
@@ -125,14 +121,14 @@ def _off_target(operator: OperatorState, late: Stretch, run: Circumstances, path
 
 
 def _check_stuck(
-    operator: OperatorState, late: Stretch, outlook: Outlook, path: str
+    operator: OperatorState, late: Window, outlook: RunOutlook, path: FieldPath
 ) -> Iterator[Finding]:
     """Whether the gain still to come is too little to reach the target."""
-    if tuning.next_gain(operator, outlook.run) is None:
+    if next_gain_of(operator, outlook.run) is None:
         return
     acceptance, target = _acceptance(late), operator.target_acceptance
     evidence = f"Acceptance is {acceptance:.1%} against a target of {target:.1%}, and"
-    if tuning.is_at_bound(operator):
+    if is_at_bound(operator):
         yield warning(
             "stuck",
             path,
@@ -174,21 +170,21 @@ def _distance(acceptance: float, target: float, proposals: int) -> float:
     return abs(log(now / wanted))
 
 
-def _is_size(operator: OperatorState, stretch: Stretch) -> bool:
+def _is_size(operator: OperatorState, window: Window) -> bool:
     """Whether a value that is tuned on the identity scale can be judged by ratios."""
-    return operator.scale == "identity" and bool((stretch.values > 0).all())
+    return operator.scale == "identity" and bool((window.values > 0).all())
 
 
-def _positions(operator: OperatorState, stretch: Stretch) -> Floats:
+def _positions(operator: OperatorState, window: Window) -> Floats:
     code = scales.SCALE_CODES[operator.scale]
-    if _is_size(operator, stretch):
+    if _is_size(operator, window):
         code = scales.LOG
-    positions = [[scales.to_position(code, value)] for value in stretch.values[:, 0].tolist()]
+    positions = [[scales.to_position(code, value)] for value in window.values[:, 0].tolist()]
     return np.clip(positions, -1e100, 1e100)  # Their squares must stay finite.
 
 
 def _check_drift(
-    operator: OperatorState, late: Stretch, chance: float, path: str
+    operator: OperatorState, late: Window, chance: float, path: FieldPath
 ) -> Iterator[Finding]:
     blocks = late.blocks()
     positions = _positions(operator, blocks)
@@ -200,7 +196,7 @@ def _check_drift(
     if isinstance(operator.gain, Schedule):
         effort *= np.maximum(blocks.gains[1:] + blocks.gains[:-1], 1e-100)
     rates = np.diff(positions, axis=0) / effort[:, None]
-    if one_sidedness(rates, chance)[0] > 1 and rates[-1, 0] * moved > 0:
+    if windows.one_sidedness(rates, chance)[0] > 1 and rates[-1, 0] * moved > 0:
         yield warning(
             "still_drifting",
             path,
@@ -212,10 +208,10 @@ def _check_drift(
         )
 
 
-def _check_swings(operator: OperatorState, late: Stretch, path: str) -> Iterator[Finding]:
-    if len(late.counts) < FEWEST_POINTS:
+def _check_swings(operator: OperatorState, late: Window, path: FieldPath) -> Iterator[Finding]:
+    if len(late.counts) < windows.FEWEST_POINTS:
         return
-    residuals = detrended(late.counts, _positions(operator, late))
+    residuals = windows.detrended(late.counts, _positions(operator, late))
     spread, gain = float(residuals.std()), float(late.gains[-1])
     if spread < _LASTING_SPREAD:
         return
@@ -224,7 +220,9 @@ def _check_swings(operator: OperatorState, late: Stretch, path: str) -> Iterator
         too_wide = lasting or spread > max(_FADING_SPREAD, 3 * sqrt(gain))
     else:  # A reactive gain stays large on purpose, and moves the value by about its root.
         too_wide = spread > min(max(_FADING_SPREAD, 2 * sqrt(late.gains.mean())), _WILD_SPREAD)
-    if (turns := swings(residuals[:, 0])) and (too_wide or is_cyclic(late.counts, residuals)[0]):
+    if (turns := windows.swings(residuals[:, 0])) and (
+        too_wide or windows.is_cyclic(late.counts, residuals)[0]
+    ):
         yield warning(
             "oscillating",
             path,

@@ -1,15 +1,18 @@
 """What a regression's recent prediction errors show. The tests report, and never steer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import sqrt
 
 import numpy as np
 
+from gainkeeper.errors import warning
 from gainkeeper.estimators.regression import significance
+from gainkeeper.estimators.regression.residuals import root_mean_square, tested_count
 from gainkeeper.estimators.regression.significance import in_own_units
-from gainkeeper.gains.sequence import Floats, gain_at
-from gainkeeper.schemas.findings import Finding, warning
-from gainkeeper.schemas.regressions import RegressionState, Residuals
+from gainkeeper.gains.sequence import gain_at
+from gainkeeper.numerics.arrays import Floats
+from gainkeeper.schemas.findings import FieldPath, Finding
+from gainkeeper.schemas.regressions import RegressionState
 
 _FEWEST_TESTED = 20
 _LEFT_BY_START = 1e-7
@@ -40,22 +43,15 @@ _FAILURES = {
 }
 
 
-def summarise(state: RegressionState) -> Residuals | None:
-    if not (count := _tested_count(state)):
-        return None
-    errors, unit = in_own_units(np.array(state.errors[-count:]))
-    squares = (errors - errors.mean()) ** 2
-    variance = squares.mean()
-    return Residuals(
-        count=count,
-        mean=errors.mean() * unit,
-        root_mean_square=_root_mean_square(errors) * unit,
-        excess_kurtosis=(squares**2).mean() / variance**2 - 3 if variance else None,
-    )
+def check_regressions(
+    regressions: Mapping[str, RegressionState], _traces: object
+) -> Iterator[Finding]:
+    for key, regression in regressions.items():
+        yield from check_residuals(regression, ("regressions", key))
 
 
-def check_residuals(state: RegressionState, path: str) -> Iterator[Finding]:
-    if (count := _tested_count(state)) < _FEWEST_TESTED:
+def check_residuals(state: RegressionState, path: FieldPath) -> Iterator[Finding]:
+    if (count := tested_count(state)) < _FEWEST_TESTED:
         return
     errors, predictions = np.array(state.errors[-count:]), np.array(state.predictions[-count:])
     yield from _check_size(errors, state.noise_sd, path)
@@ -77,16 +73,11 @@ def check_residuals(state: RegressionState, path: str) -> Iterator[Finding]:
         yield warning(code, path, f"The last {count:,} errors {failure}")
 
 
-def _tested_count(state: RegressionState) -> int:
-    """The earlier half of a short run is left out: its errors are mostly the start's."""
-    return min(state.residual_window, state.count // 2, len(state.errors))
-
-
 def _is_exact_fit(errors: Floats, predictions: Floats) -> bool:
     """A large constant in the response, as in a timestamp, must not hide real errors."""
     scaled, unit = in_own_units(predictions)
     negligible = _LEFT_BY_START * float(scaled.std()) + _LEFT_BY_ROUNDING
-    return _root_mean_square(errors) <= negligible * unit
+    return root_mean_square(errors) <= negligible * unit
 
 
 def _jitter(state: RegressionState, step: int) -> float:
@@ -101,12 +92,7 @@ def _jitter(state: RegressionState, step: int) -> float:
     return min(1, gain * (state.dimension if state.normalization == "power" else sqrt(state.power)))
 
 
-def _root_mean_square(numbers: Floats) -> float:
-    scaled, unit = in_own_units(numbers)
-    return unit * sqrt(np.mean(scaled**2))
-
-
-def _check_size(errors: Floats, noise_sd: float | None, path: str) -> Iterator[Finding]:
+def _check_size(errors: Floats, noise_sd: float | None, path: FieldPath) -> Iterator[Finding]:
     """Chebyshev's bound needs a declared σ: about a sample's own, it can never fail."""
     if noise_sd is None:
         return
@@ -121,12 +107,12 @@ def _check_size(errors: Floats, noise_sd: float | None, path: str) -> Iterator[F
         )
 
 
-def _check_growth(earlier: Floats, errors: Floats, path: str) -> Iterator[Finding]:
+def _check_growth(earlier: Floats, errors: Floats, path: FieldPath) -> Iterator[Finding]:
     from scipy.special import fdtri
 
     # In a short window, chance alone often gives the usual factor.
     allowed = max(_GROWTH, float(fdtri(len(errors), len(earlier), 1 - _GROWTH_BY_CHANCE)))
-    before, now = _root_mean_square(earlier), _root_mean_square(errors)
+    before, now = root_mean_square(earlier), root_mean_square(errors)
     if now > sqrt(allowed) * before:
         yield warning(
             "residuals_growing",

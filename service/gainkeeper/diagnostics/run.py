@@ -1,57 +1,63 @@
-"""Signs of trouble in a run's history. Their absence is no proof of convergence."""
+"""The diagnostics of a whole run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
-from gainkeeper.diagnostics.operators import Outlook, check_operator
-from gainkeeper.diagnostics.residuals import check_residuals
-from gainkeeper.diagnostics.statistics import check_statistic
+from gainkeeper.diagnostics.operators import RunOutlook, check_operator
+from gainkeeper.diagnostics.residuals import check_regressions
+from gainkeeper.diagnostics.statistics import check_statistics
 from gainkeeper.numerics.thinning import Point
 from gainkeeper.operators.scales import lies_on
-from gainkeeper.runs.history import Past, Row, courses
-from gainkeeper.runs.views import alerts
+from gainkeeper.operators.update import averaged_value
+from gainkeeper.runs.history import PointRow, StoredHistory, rows_by_part
+from gainkeeper.runs.views import operator_warnings
 from gainkeeper.schemas.diagnostics import Diagnostics
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.history import EventKind
 from gainkeeper.schemas.operators import Scale
+from gainkeeper.schemas.runs import Section
+
+_ESTIMATE_CHECKS: dict[Section, Callable[[Any, Mapping[str, list[Point]]], Iterator[Finding]]] = {
+    "statistics": check_statistics,
+    "regressions": check_regressions,
+}
 
 
-def diagnose(past: Past) -> Diagnostics:
-    run = past.run
-    return Diagnostics(name=run.name, revision=run.revision, findings=list(_findings(past)))
+def diagnose(history: StoredHistory) -> Diagnostics:
+    run = history.run
+    return Diagnostics(name=run.name, revision=run.revision, findings=list(_findings(history)))
 
 
-def _findings(past: Past) -> Iterator[Finding]:
-    run, state, course_of = past.run, past.run.state, courses(past)
-    switched = _last_revision(past, "switched")
-    restarted = max(switched, _last_revision(past, "restarted"))
+def _findings(history: StoredHistory) -> Iterator[Finding]:
+    run, state, rows_of = history.run, history.run.state, rows_by_part(history)
+    switched = _last_revision(history, "switched")
+    restarted = max(switched, _last_revision(history, "restarted"))
 
     planned_left = max(0, (state.planned_steps or 0) - state.steps)
-    outlook = Outlook(run.circumstances(), planned_left, len(state.operators))
+    outlook = RunOutlook(run.context(), planned_left, len(state.operators))
     for key, operator in state.operators.items():
-        yield from alerts(run, [key])
-        since = restarted if operator.gain.kind == "dual_averaging" else switched
-        points = _comparable(course_of["operators", key], since, operator.scale)
-        yield from check_operator(operator, points, outlook, f"operators.{key}")
+        yield from operator_warnings(run, [key])
+        since = switched if averaged_value(operator) is None else restarted
+        points = _comparable(rows_of["operators", key], since, operator.scale)
+        yield from check_operator(operator, points, outlook, ("operators", key))
 
-    traces = {key: _comparable(course_of["statistics", key], switched) for key in state.statistics}
-    traced = sum(len(points[-1].value) for points in traces.values())
-    for key, statistic in state.statistics.items():
-        yield from check_statistic(statistic, traces[key], traced, f"statistics.{key}")
-    for key, regression in state.regressions.items():
-        yield from check_residuals(regression, f"regressions.{key}")
+    for section, check in _ESTIMATE_CHECKS.items():
+        estimates = getattr(state, section)
+        traces = {key: _comparable(rows_of[section, key], switched) for key in estimates}
+        yield from check(estimates, traces)
 
 
-def _last_revision(past: Past, kind: EventKind) -> int:
-    return max((event.revision for event in past.events if event.kind == kind), default=0)
+def _last_revision(history: StoredHistory, kind: EventKind) -> int:
+    return max((event.revision for event in history.events if event.kind == kind), default=0)
 
 
-def _comparable(course: Sequence[Row], since: int, scale: Scale = "identity") -> list[Point]:
+def _comparable(trace: Sequence[PointRow], since: int, scale: Scale = "identity") -> list[Point]:
     """The points from a revision on that lead up to the present.
 
     A snapshot that was put back may come from another run, and then the earlier points do not.
     """
-    points = [Point(*course[-1][:-1])]
-    for *fields, revision in reversed(course[:-1]):
+    points = [Point(*trace[-1][:-1])]
+    for *fields, revision in reversed(trace[:-1]):
         point, later = Point(*fields), points[-1]
         if (
             revision < since

@@ -1,25 +1,20 @@
-"""Signs of trouble in the latter half of a statistic's smoothing phase."""
+"""Evidence of trouble in the latter half of a statistic's smoothing phase."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import expm1, prod, sqrt
 
 import numpy as np
 
-from gainkeeper.diagnostics.windows import (
-    FEWEST_POINTS,
-    Stretch,
-    detrended,
-    is_cyclic,
-    one_sidedness,
-    scaled_columns,
-    swings,
-)
+from gainkeeper.diagnostics import windows
+from gainkeeper.diagnostics.windows import Window
+from gainkeeper.errors import info, warning
 from gainkeeper.estimators.saem.phases import smoothing_start
 from gainkeeper.gains.sums import total_gain
+from gainkeeper.numerics.arrays import scaled_columns
 from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point
 from gainkeeper.schemas.arrays import shape_of
-from gainkeeper.schemas.findings import Finding, info, warning
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.statistics import StatisticState
 
 _FEWEST_ITERATIONS = 40
@@ -32,8 +27,16 @@ _LASTING_GAIN = 0.05
 _GROWTH = 4.0
 
 
-def check_statistic(
-    statistic: StatisticState, points: Sequence[Point], traced: int, path: str
+def check_statistics(
+    statistics: Mapping[str, StatisticState], traces: Mapping[str, Sequence[Point]]
+) -> Iterator[Finding]:
+    traced = sum(len(points[-1].value) for points in traces.values())
+    for key, statistic in statistics.items():
+        yield from _check_statistic(statistic, traces[key], traced, ("statistics", key))
+
+
+def _check_statistic(
+    statistic: StatisticState, points: Sequence[Point], traced: int, path: FieldPath
 ) -> Iterator[Finding]:
     """`traced` counts the numbers examined in the whole run, each a chance of a false alarm."""
     if (size := prod(shape_of(statistic.value))) > KEPT_NUMBERS:
@@ -46,13 +49,13 @@ def check_statistic(
         )
     if statistic.value is None or points[-1].at - points[0].at < _FEWEST_ITERATIONS:
         return
-    course = Stretch.of(points)
-    if frozen := _frozen(course, size, path):
+    trace = Window.of(points)
+    if frozen := _frozen(trace, size, path):
         yield frozen
         return
     # Burn-in and exploration are meant to move and to be noisy.
-    first = int(np.searchsorted(course.counts, smoothing_start(statistic.gain) - 1))
-    smoothing = course.rows(slice(first, None))
+    first = int(np.searchsorted(trace.counts, smoothing_start(statistic.gain) - 1))
+    smoothing = trace.rows(slice(first, None))
     if len(smoothing.counts) and smoothing.length >= _FEWEST_ITERATIONS:
         yield from _check_lag(statistic, smoothing.last(1 / 2), traced, path)
         yield from _check_swings(statistic, smoothing, path)
@@ -64,12 +67,12 @@ def _subject(statistic: StatisticState, column: int) -> str:
     return f"element {index}" if shape else "the value"
 
 
-def _frozen(course: Stretch, size: int, path: str) -> Finding | None:
+def _frozen(trace: Window, size: int, path: FieldPath) -> Finding | None:
     """A statistic that never went both up and down may be a constant of the data."""
-    late = course.last(1 / 2)
-    if len(late.counts) < FEWEST_POINTS or not late.gains[:-1].all():
+    late = trace.last(1 / 2)
+    if len(late.counts) < windows.FEWEST_POINTS or not late.gains[:-1].all():
         return None
-    steps = np.diff(scaled_columns(course.values)[0], axis=0)
+    steps = np.diff(scaled_columns(trace.values)[0], axis=0)
     varied = ((steps > _ROUNDING).any(axis=0) & (steps < -_ROUNDING).any(axis=0)).any()
     if not varied or (late.values != late.values[0]).any():
         return None
@@ -84,7 +87,7 @@ def _frozen(course: Stretch, size: int, path: str) -> Finding | None:
 
 
 def _check_lag(
-    statistic: StatisticState, late: Stretch, traced: int, path: str
+    statistic: StatisticState, late: Window, traced: int, path: FieldPath
 ) -> Iterator[Finding]:
     """A block's move over its total gain is the mean by which observations exceeded the value."""
     blocks = late.blocks()
@@ -95,7 +98,7 @@ def _check_lag(
     values, sizes = scaled_columns(blocks.values)
     lags = np.diff(values, axis=0) / efforts[:, None]
     # Under a gain of 1/k the value's own error is as large as that of the mean lag.
-    strength = one_sidedness(lags, _DRIFT_CHANCE / traced) / sqrt(2)
+    strength = windows.one_sidedness(lags, _DRIFT_CHANCE / traced) / sqrt(2)
     strength[np.abs(lags.mean(axis=0)) < _ROUNDING] = 0
     column = int(strength.argmax())
     if strength[column] <= 1:
@@ -132,22 +135,26 @@ def _check_lag(
         )
 
 
-def _check_swings(statistic: StatisticState, smoothing: Stretch, path: str) -> Iterator[Finding]:
+def _check_swings(
+    statistic: StatisticState, smoothing: Window, path: FieldPath
+) -> Iterator[Finding]:
     late = smoothing.last(1 / 2)
-    if len(late.counts) < FEWEST_POINTS:
+    if len(late.counts) < windows.FEWEST_POINTS:
         return
     values, _ = scaled_columns(smoothing.values)
-    residuals = detrended(late.counts, values[-len(late.counts) :])
+    residuals = windows.detrended(late.counts, values[-len(late.counts) :])
     spreads, gain = residuals.std(axis=0), float(late.gains[-2])
     # Polyak–Ruppert averaging is meant to go with a gain that stays large.
     noisy = statistic.averaged_value is None and gain >= (
         _LASTING_GAIN if late.rows(slice(-1)).gain_holds_up() else _LARGE_GAIN
     )
     earlier = values[-len(smoothing.last(7 / 8).counts) : -len(late.counts)]
-    growing = spreads > _GROWTH * earlier.std(axis=0) if len(earlier) >= FEWEST_POINTS else False
-    suspects = (spreads > _ROUNDING) & (noisy | growing | is_cyclic(late.counts, residuals))
+    growing = (
+        spreads > _GROWTH * earlier.std(axis=0) if len(earlier) >= windows.FEWEST_POINTS else False
+    )
+    suspects = (spreads > _ROUNDING) & (noisy | growing | windows.is_cyclic(late.counts, residuals))
     for column in np.flatnonzero(suspects).tolist():
-        if turns := swings(residuals[:, column]):
+        if turns := windows.swings(residuals[:, column]):
             trace = late.values[:, column]
             yield warning(
                 "oscillating",

@@ -1,4 +1,4 @@
-"""A stretch of one part's history, and the shapes that diagnostics look for in it."""
+"""A window on one part's history, and the shapes that diagnostics look for in it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gainkeeper.gains.sequence import Floats
+from gainkeeper.numerics.arrays import Floats, scaled_columns
 from gainkeeper.numerics.thinning import Point
 
 Counts = NDArray[np.int64]
@@ -24,7 +24,7 @@ _CYCLE_SHARE = 0.55
 _FLIP_CHI_SQUARE = 20
 
 
-class Stretch(NamedTuple):
+class Window(NamedTuple):
     """Consecutive points as columns. `values` has a row per point."""
 
     counts: Counts
@@ -33,7 +33,7 @@ class Stretch(NamedTuple):
     accepted: Counts
 
     @classmethod
-    def of(cls, points: Sequence[Point]) -> "Stretch":
+    def of(cls, points: Sequence[Point]) -> "Window":
         counts, gains, values, accepted = zip(*points, strict=True)
         gains_or_zeros = np.array([gain or 0.0 for gain in gains])
         return cls(np.array(counts), gains_or_zeros, np.array(values), np.array(accepted))
@@ -42,15 +42,15 @@ class Stretch(NamedTuple):
     def length(self) -> int:
         return int(self.counts[-1] - self.counts[0])
 
-    def rows(self, which: slice | NDArray[np.intp]) -> "Stretch":
-        return Stretch(*(column[which] for column in self))  # type: ignore[arg-type]
+    def rows(self, which: slice | NDArray[np.intp]) -> "Window":
+        return Window(*(column[which] for column in self))  # type: ignore[arg-type]
 
-    def last(self, share: float) -> "Stretch":
+    def last(self, share: float) -> "Window":
         """The shortest ending that covers this share of the counts."""
         first = np.searchsorted(self.counts, self.counts[-1] - share * self.length, side="right")
         return self.rows(slice(max(0, int(first) - 1), None))
 
-    def blocks(self) -> "Stretch":
+    def blocks(self) -> "Window":
         """The ends of up to eight blocks of about equal length.
 
         The scatter between long blocks measures noise even when it is autocorrelated.
@@ -65,12 +65,6 @@ class Stretch(NamedTuple):
 
     def span(self, unit: str) -> str:
         return f"{unit} {self.counts[0] + 1:,} to {self.counts[-1]:,}"
-
-
-def scaled_columns(values: Floats) -> tuple[Floats, Floats]:
-    """Each column over its largest size, so that no square overflows; and those sizes."""
-    sizes = np.abs(values).max(axis=0)
-    return values / np.where(sizes > 0, sizes, 1), sizes
 
 
 def critical_t(chance: float, blocks: int = _BLOCKS) -> float:

@@ -1,70 +1,55 @@
-"""The parts of a run other than operators, behind one interface."""
+"""What every kind of estimate must provide, and the section of a run that holds each kind."""
 
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from gainkeeper.estimators.covariance import estimator as covariance
-from gainkeeper.estimators.regression import estimator as estimate
+from gainkeeper.estimators.regression import estimator as regression
 from gainkeeper.estimators.saem import statistic
-from gainkeeper.gains.sequence import listed_count
 from gainkeeper.numerics.thinning import Point
-from gainkeeper.schemas import limits
-from gainkeeper.schemas.base import Answer
-from gainkeeper.schemas.findings import Finding, RefusalError, invalid
-from gainkeeper.schemas.runs import Section, Snapshot
+from gainkeeper.schemas.base import ResponseModel
+from gainkeeper.schemas.findings import FieldPath, Finding
+from gainkeeper.schemas.runs import Section
 
 
 class Estimator(Protocol):
     """A module with these functions, over its own configuration, state and report models."""
 
-    def start(self, config: Any, path: str, findings: list[Finding]) -> Any:
+    def init(self, config: Any, path: FieldPath, findings: list[Finding]) -> Any:
         """The first state. It is sound only if no error was added to `findings`."""
 
-    def check(self, state: Any, path: str) -> Iterator[Finding]:
+    def check(self, state: Any, path: FieldPath) -> Iterator[Finding]:
         """The errors in a state, which may come from an imported snapshot."""
 
-    def layout(self, state: Any) -> object:
-        """A state cannot carry over to another layout. None fits any."""
+    def advise(
+        self, config: Any, state: Any, planned: int | None, path: FieldPath, /
+    ) -> Iterator[Finding]:
+        """Warnings at load, given the run's planned iterations."""
 
-    def stored_numbers(self, state: Any) -> int: ...
+    def layout(self, state: Any) -> object:
+        """A state cannot carry over to another layout. None, for one not yet known, fits any."""
 
     def switch(self, stored: Any, wanted: Any) -> Any:
         """The stored progress under the wanted settings, which have the same layout."""
 
-    def absorb(self, state: Any, report: Any, path: str) -> tuple[Any, list[Point]]: ...
-
+    def update(self, state: Any, report: Any, path: FieldPath) -> tuple[Any, list[Point]]: ...
+    def stored_numbers(self, state: Any) -> int: ...
     def point_of(self, state: Any) -> Point: ...
+    def progress(self, state: Any) -> ResponseModel: ...
+    def view(self, state: Any) -> ResponseModel: ...
 
-    def progress(self, state: Any) -> Answer: ...
 
-    def view(self, state: Any) -> Answer: ...
+@runtime_checkable
+class ProposalEstimator(Protocol):
+    """One that shapes a proposal also has these, as an operator does."""
+
+    def freeze(self, state: Any) -> Any: ...
+    def start_from(self, config: Any, pilot: Any) -> Any:
+        """The configuration with a pilot run's result as its start; None if that does not fit."""
 
 
 ESTIMATORS: dict[Section, Estimator] = {
     "statistics": statistic,
-    "regressions": estimate,
+    "regressions": regression,
     "covariances": covariance,
 }
-
-
-def estimated_numbers(state: Snapshot) -> int:
-    return sum(
-        estimator.stored_numbers(part) + listed_count(part.gain)
-        for section, estimator in ESTIMATORS.items()
-        for part in getattr(state, section).values()
-    )
-
-
-def too_large() -> RefusalError:
-    return invalid(
-        "limit_exceeded",
-        "",
-        f"A run stores at most {limits.STORED_NUMBERS:,} numbers in its arrays and listed gains, "
-        "where a phase counts for 64. Spread these over several runs.",
-    )
-
-
-def require_storable(state: Snapshot) -> None:
-    listed = sum(listed_count(operator.gain) for operator in state.operators.values())
-    if listed + estimated_numbers(state) > limits.STORED_NUMBERS:
-        raise too_large()

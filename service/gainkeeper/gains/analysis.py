@@ -4,19 +4,25 @@ from collections.abc import Iterator
 from math import inf, isfinite, log
 from typing import assert_never
 
+import numpy as np
+
+from gainkeeper.errors import info, warning
 from gainkeeper.gains.checks import check_settles, require_steps
 from gainkeeper.gains.noise import residue, steady_variance
-from gainkeeper.gains.sequence import gain_at, last_step, spans
+from gainkeeper.gains.sequence import gain_at, gains_at, last_step, spans
 from gainkeeper.gains.sums import total_gain
 from gainkeeper.schemas.analysis import GainAnalysis, GainAnalysisRequest, Reach, RobbinsMonro
-from gainkeeper.schemas.findings import Finding, info, warning
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.gains import (
     ConstantGain,
     Formula,
+    GainValues,
+    GainValuesRequest,
     ListedGain,
     LogarithmicGain,
     PowerGain,
     Schedule,
+    StepRange,
 )
 
 _DELIBERATE_OFFSET = 10
@@ -29,7 +35,7 @@ def analyse(request: GainAnalysisRequest) -> GainAnalysis:
     *_, (tail, _, _) = spans(gain)
     steps = request.steps or (None if last_step(gain) == inf else int(last_step(gain)))
     steady = steady_variance(tail.value) * noise if isinstance(tail, ConstantGain) else 0.0
-    answer = GainAnalysis(
+    analysis = GainAnalysis(
         robbins_monro=_verdict(tail),
         steps=steps,
         total_gain=None,
@@ -38,26 +44,26 @@ def analyse(request: GainAnalysisRequest) -> GainAnalysis:
         steady_variance=None if isinstance(tail, ListedGain) else steady,
         final_variance=None,
         start_weight=None,
-        findings=list(check_settles(gain, "gain")),
+        findings=list(check_settles(gain, ("gain",))),
     )
     if steps is None:
-        return answer
+        return analysis
 
-    require_steps(gain, steps, "steps")
-    answer.total_gain = total_gain(gain, 0, steps)
-    answer.final_gain = gain_at(gain, steps)
-    answer.reach = reach_of(answer.total_gain, request.target_acceptance)
-    answer.findings += check_offset(gain, steps, "gain")
+    require_steps(gain, steps, ("steps",))
+    analysis.total_gain = total_gain(gain, 0, steps)
+    analysis.final_gain = gain_at(gain, steps)
+    analysis.reach = reach_of(analysis.total_gain, request.target_acceptance)
+    analysis.findings += check_offset(gain, steps, ("gain",))
     weight, variance = residue(gain, steps)
     if isfinite(weight) and isfinite(variance * noise):
-        answer.start_weight, answer.final_variance = weight, variance * noise
+        analysis.start_weight, analysis.final_variance = weight, variance * noise
     else:
         message = (
             "Gains above 1 overshoot for so long that an average has no useful variance. "
             "For a statistic, lower them, or give a `power` gain a `cap` of 1."
         )
-        answer.findings.append(warning("gain_above_one", "gain", message))
-    return answer
+        analysis.findings.append(warning("gain_above_one", ("gain",), message))
+    return analysis
 
 
 def reach_of(total: float, target: float) -> Reach:
@@ -66,7 +72,7 @@ def reach_of(total: float, target: float) -> Reach:
     return Reach(log10_up=(1 - target) * decades, log10_down=target * decades)
 
 
-def check_offset(gain: Schedule, steps: int, path: str) -> Iterator[Finding]:
+def check_offset(gain: Schedule, steps: int, path: FieldPath) -> Iterator[Finding]:
     """SPSA's stability constant is usually a tenth of the run, and is often copied from another."""
     if not isinstance(gain, PowerGain) or gain.offset < _DELIBERATE_OFFSET or steps <= 0:
         return
@@ -110,4 +116,16 @@ def _verdict(tail: Formula) -> RobbinsMonro:
             assert_never(tail)
     return RobbinsMonro(
         sum_diverges=diverges, squares_converge=converge, holds=diverges and converge, reason=reason
+    )
+
+
+def values(request: GainValuesRequest) -> GainValues:
+    if isinstance(request.steps, StepRange):
+        steps = request.steps.first + np.arange(request.steps.count)
+    else:
+        steps = np.array(request.steps, dtype=np.int64)
+    require_steps(request.gain, int(steps.max(initial=0)), ("steps",))
+    return GainValues(
+        values=gains_at(request.gain, steps).tolist(),
+        findings=list(check_settles(request.gain, ("gain",))),
     )

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from gainkeeper.errors import error, invalid, warning
 from gainkeeper.gains.sequence import evaluate, last_step, spans
-from gainkeeper.schemas.findings import Finding, error, invalid, warning
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.gains import (
     ConstantGain,
     ListedGain,
@@ -13,7 +14,7 @@ from gainkeeper.schemas.gains import (
 )
 
 
-def check_settles(gain: Schedule, path: str) -> Iterator[Finding]:
+def check_settles(gain: Schedule, path: FieldPath) -> Iterator[Finding]:
     """Warn of a tail whose squares do not sum."""
     *_, (tail, _, _) = spans(gain)
     match tail:
@@ -33,7 +34,7 @@ def check_settles(gain: Schedule, path: str) -> Iterator[Finding]:
     )
 
 
-def check_is_weight(gain: Schedule, path: str) -> Iterator[Finding]:
+def check_is_weight(gain: Schedule, path: FieldPath) -> Iterator[Finding]:
     """An average's gain must stay in [0, 1]. Every formula is largest at its first step."""
     largest = max(
         max(formula.values) if isinstance(formula, ListedGain) else float(evaluate(formula, 1))
@@ -63,7 +64,7 @@ def first_positive_gain(gain: Schedule, taken: int = 0) -> float | None:
     return None
 
 
-def require_steps(gain: Schedule, step: int, path: str) -> None:
+def require_steps(gain: Schedule, step: int, path: FieldPath) -> None:
     if step > (last := last_step(gain)):
         raise invalid(
             "gain_exhausted",

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gainkeeper.gains.sequence import Floats, evaluate, spans
+from gainkeeper.gains.sequence import evaluate, spans
 from gainkeeper.gains.sums import last_capped_step
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.schemas.gains import Formula, ListedGain, Schedule
 
 _SINGLE_STEPS = 2048

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, assert_never
 import numpy as np
 from numpy.typing import NDArray
 
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.schemas.gains import (
     ConstantGain,
     Formula,
@@ -16,8 +17,6 @@ from gainkeeper.schemas.gains import (
     PowerGain,
     Schedule,
 )
-
-Floats = NDArray[np.float64]
 
 
 class Span(NamedTuple):

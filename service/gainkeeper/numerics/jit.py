@@ -31,13 +31,12 @@ def compiled(*helpers: Callable[..., Any]) -> Callable[[Callable[P, R]], Callabl
     def decorate(loop: Callable[P, R]) -> Callable[P, R]:
         @cache
         def machine_code() -> Callable[P, R]:
-            import numba.np.linalg
+            os.environ["NUMBA_CACHE_DIR"] = str(folder := _cache_folder(loop, *helpers))
+            import numba
 
-            # Only to see that SciPy's BLAS is there, Numba would load 16 MB of it. It is there.
-            vars(numba.np.linalg)["ensure_blas"] = lambda: None
+            numba.config.reload_config()  # type: ignore[no-untyped-call]
             for helper in helpers:
                 _make_callable_from_loops(helper)
-            vars(numba.config)["CACHE_DIR"] = str(folder := _cache_folder(loop, *helpers))
             jit = numba.njit(cache=os.access(folder, os.W_OK), nogil=True, error_model="numpy")
             function: Callable[P, R] = jit(loop)
             return function

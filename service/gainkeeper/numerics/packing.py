@@ -6,16 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pybase64 import b64decode_as_bytearray
 
+from gainkeeper.errors import invalid
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.findings import invalid
+from gainkeeper.schemas.findings import FieldPath
 
 Kind = Literal["float64", "uint16", "uint8"]
 
 
-def unpack(text: str, kind: Kind, count: int | None, path: str) -> NDArray[Any]:
+def unpack(text: str, kind: Kind, count: int | None, path: FieldPath) -> NDArray[Any]:
     """Without a `count`, any number of rows that a request may have."""
     little_endian: np.dtype[Any] = np.dtype(kind).newbyteorder("<")
-    path, size = f"{path}.{kind}", little_endian.itemsize
+    path, size = (*path, kind), little_endian.itemsize
     try:
         content = b64decode_as_bytearray(text, validate=True)
     except ValueError:

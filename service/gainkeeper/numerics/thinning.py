@@ -11,7 +11,7 @@ KEPT_NUMBERS = 16
 
 
 class Point(NamedTuple):
-    """A moment in the course of one part of a run."""
+    """A moment in the history of one part of a run."""
 
     at: int
     gain: float | None

@@ -2,10 +2,20 @@
 
 from collections.abc import Iterator
 
-from gainkeeper.operators import precedence, scales, types
+from gainkeeper.errors import RefusalError, error, info, warning
+from gainkeeper.gains.checks import check_settles
+from gainkeeper.operators import scales, types
 from gainkeeper.operators.types import OperatorType
-from gainkeeper.schemas.findings import Finding, RefusalError, error, warning
-from gainkeeper.schemas.operators import OperatorConfig, OperatorState, Scale, ScheduleConfig
+from gainkeeper.schemas.findings import FieldPath, Finding
+from gainkeeper.schemas.gains import LogarithmicGain, PowerGain, Schedule
+from gainkeeper.schemas.operators import (
+    GainSource,
+    OperatorConfig,
+    OperatorState,
+    Scale,
+    ScheduleConfig,
+)
+from gainkeeper.schemas.rules import AnyGain
 
 _TYPE_OPTIONS = {
     "dimension": "the type 'random_walk'",
@@ -22,16 +32,19 @@ _TUNING_SETTINGS = (
     "upper",
     "plausible_range",
 )
+FALLBACK_EXPONENT = 1.0
+
+Level = OperatorConfig | ScheduleConfig
 
 
 def resolve(
-    config: OperatorConfig, schedule: ScheduleConfig, path: str, findings: list[Finding]
+    config: OperatorConfig, schedule: ScheduleConfig, path: FieldPath, findings: list[Finding]
 ) -> OperatorState:
     """The state is sound only if no error was added to `findings`."""
-    findings += precedence.check_gain_settings(config, path)
-    findings += precedence.note_override(config, schedule, path)
+    findings += check_gain_settings(config, path)
+    findings += note_override(config, schedule, path)
     try:
-        type_name = config.type and types.full_type_name(config.type, f"{path}.type")
+        type_name = config.type and types.full_type_name(config.type, (*path, "type"))
     except RefusalError as refusal:
         findings += refusal.findings
         type_name, config = None, OperatorConfig(id=config.id)
@@ -43,7 +56,7 @@ def resolve(
         facts = OperatorType(target=facts.target, exponent=facts.exponent)
     value = facts.start if config.value is None else config.value
     lower, upper = (None, None) if value is None else _bounds(config, facts, scale, value)
-    gain, source = precedence.resolve_gain(config, schedule, facts)
+    gain, source = resolve_gain(config, schedule, facts)
     is_default = {
         "gain": source in ("type", "fallback"),
         "scale": config.scale is None,
@@ -90,19 +103,21 @@ def _bounds(
     return lower, upper
 
 
-def _check_applies(config: OperatorConfig, facts: OperatorType, path: str) -> Iterator[Finding]:
+def _check_applies(
+    config: OperatorConfig, facts: OperatorType, path: FieldPath
+) -> Iterator[Finding]:
     """No setting is accepted and then ignored."""
     for option, owners in _TYPE_OPTIONS.items():
         if getattr(config, option) and option not in facts.options:
             message = f"`{option}` applies only to {owners}. Remove it, or change the `type`."
-            yield error("setting_does_not_apply", f"{path}.{option}", message)
+            yield error("setting_does_not_apply", (*path, option), message)
     if (config.tree_height is None) != (config.taxa is None):
         absent = "taxa" if config.taxa is None else "tree_height"
-        yield error("missing_field", f"{path}.{absent}", "Give `tree_height` and `taxa` together.")
+        yield error("missing_field", (*path, absent), "Give `tree_height` and `taxa` together.")
 
     if not facts.tunable and config.value is not None:
         message = f"{config.type} has nothing to tune. Remove the value {config.value:g}."
-        yield error("setting_does_not_apply", f"{path}.value", message)
+        yield error("setting_does_not_apply", (*path, "value"), message)
     elif config.value is None and facts.start is None:
         if config.lower is not None and config.upper is not None and config.lower > config.upper:
             yield _crossed_bounds(config.lower, config.upper, path)
@@ -110,16 +125,16 @@ def _check_applies(config: OperatorConfig, facts: OperatorType, path: str) -> It
         if unused or (config.type and facts.tunable):
             remedy = "Give it a start `value`" if facts.tunable else f"Remove `{unused[0]}`"
             message = f"This operator has no value, so it is counted but never tuned. {remedy}."
-            yield warning("not_tuned", f"{path}.value", message)
+            yield warning("not_tuned", (*path, "value"), message)
 
 
-def check_value(operator: OperatorState, path: str) -> Iterator[Finding]:
+def check_value(operator: OperatorState, path: FieldPath) -> Iterator[Finding]:
     """Whether the value and its bounds allow tuning."""
     value, lower, upper, scale = operator.value, operator.lower, operator.upper, operator.scale
     if value is None or lower is None or upper is None:
         if (value, lower, upper) != (None, None, None):
             message = "`value`, `lower` and `upper` must all be numbers, or all null if not tuned."
-            yield error("invalid_value", f"{path}.value", message)
+            yield error("invalid_value", (*path, "value"), message)
         return
 
     allowed = "between 0 and 1" if scale == "logit" else "above 0"
@@ -128,7 +143,7 @@ def check_value(operator: OperatorState, path: str) -> Iterator[Finding]:
     ):
         yield error(
             "start_cannot_tune",
-            f"{path}.value",
+            (*path, "value"),
             f"A value of {value:g} can never tune on the {scale} scale. "
             f"Use one {allowed}, such as {0.75 if scale == 'logit' else 1}.",
         )
@@ -139,18 +154,70 @@ def check_value(operator: OperatorState, path: str) -> Iterator[Finding]:
             message = (
                 f"On the {scale} scale, use a bound {allowed} (got {getattr(operator, name):g})."
             )
-            yield error("invalid_bounds", f"{path}.{name}", message)
+            yield error("invalid_bounds", (*path, name), message)
     elif lower > upper:
         yield _crossed_bounds(lower, upper, path)
     elif not lower <= value <= upper:
         yield error(
             "start_out_of_bounds",
-            f"{path}.value",
+            (*path, "value"),
             f"The value {value:g} lies outside the bounds [{lower:.10g}, {upper:.10g}]. "
             "Move it inside, or set `lower` and `upper`.",
         )
 
 
-def _crossed_bounds(lower: float, upper: float, path: str) -> Finding:
+def _crossed_bounds(lower: float, upper: float, path: FieldPath) -> Finding:
     message = f"`lower` is {lower:g}, above `upper`, {upper:g}. Swap or widen them."
-    return error("invalid_bounds", f"{path}.lower", message)
+    return error("invalid_bounds", (*path, "lower"), message)
+
+
+def beast_gain(exponent: float) -> PowerGain:
+    """BEAST counts the current proposal before it tunes, so its first gain is `2^−exponent`."""
+    return PowerGain(kind="power", exponent=exponent, offset=1)
+
+
+def _gains_set_on(level: Level) -> dict[str, AnyGain]:
+    gains: dict[str, AnyGain] = {}
+    if level.gain_exponent is not None:
+        gains["gain_exponent"] = beast_gain(level.gain_exponent)
+    if level.gain is not None:
+        gains["gain"] = level.gain
+    if isinstance(level, ScheduleConfig) and level.transform != "none":
+        sqrt = level.transform == "sqrt"
+        gains["transform"] = beast_gain(0.5) if sqrt else LogarithmicGain(kind="logarithmic")
+    return gains
+
+
+def check_gain_settings(level: Level, path: FieldPath) -> Iterator[Finding]:
+    gains = _gains_set_on(level)
+    if len(gains) > 1:
+        names = " and ".join(f"`{name}`" for name in gains)
+        yield error("conflicting_gain_settings", path, f"{names} each set the gain. Keep one.")
+    for name, gain in gains.items():
+        if isinstance(gain, Schedule):
+            yield from check_settles(gain, (*path, name))
+
+
+def note_override(
+    operator: OperatorConfig, schedule: ScheduleConfig, path: FieldPath
+) -> Iterator[Finding]:
+    if schedule.transform != "none":
+        for name in _gains_set_on(operator):
+            yield info(
+                "transform_overridden",
+                (*path, name),
+                f"This overrides the schedule's transform '{schedule.transform}' for this "
+                "operator. Remove it to follow the schedule.",
+            )
+
+
+def resolve_gain(
+    operator: OperatorConfig, schedule: ScheduleConfig, facts: OperatorType
+) -> tuple[AnyGain, GainSource]:
+    if own := list(_gains_set_on(operator).values()):
+        return own[0], "operator"
+    if shared := list(_gains_set_on(schedule).values()):
+        return shared[0], "schedule"
+    if facts.exponent is not None:
+        return beast_gain(facts.exponent), "type"
+    return beast_gain(FALLBACK_EXPONENT), "fallback"

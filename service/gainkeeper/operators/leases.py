@@ -6,8 +6,9 @@ Leases depend on counts and never on a clock, so a seeded chain is reproducible.
 from math import floor
 
 from gainkeeper.gains.sequence import span_at
-from gainkeeper.operators import update as tuning
-from gainkeeper.operators.stages import Circumstances, Stage, proposals_left
+from gainkeeper.operators.rules import rule_of
+from gainkeeper.operators.stages import RunContext, Stage, proposals_left
+from gainkeeper.operators.update import is_at_bound
 from gainkeeper.schemas.gains import Schedule
 from gainkeeper.schemas.operators import OperatorState
 
@@ -17,7 +18,7 @@ def _patience(proposals: int) -> float:
     return 4 * float(proposals**0.6)
 
 
-def lease(operator: OperatorState, run: Circumstances, next_gain: float | None) -> int:
+def lease(operator: OperatorState, run: RunContext, next_gain: float | None) -> int:
     share_of_stage = None if run.steps_left is None else run.steps_left * run.probability(operator)
     if next_gain is None:
         allowed = _patience(operator.proposals)
@@ -28,11 +29,11 @@ def lease(operator: OperatorState, run: Circumstances, next_gain: float | None) 
     ends = [share_of_stage, proposals_left(operator)]
     if run.stage is Stage.TUNING:
         ends.append(_left_in_phase(operator))
-        if tuning.is_at_bound(operator):
+        if is_at_bound(operator):
             ends.append(_patience(operator.proposals))
         else:
-            limit = tuning.rule_of(operator).lease_limit(operator)
-            ends += [limit, _patience(operator.tuning_proposals)]
+            rule, tuned = rule_of(operator.gain), operator.tuning_proposals
+            ends += [rule.lease(rule.init(operator), tuned), _patience(tuned)]
     return max(1, floor(min(end for end in ends if end is not None) / run.chains))
 
 

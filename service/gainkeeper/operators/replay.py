@@ -7,18 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
-from gainkeeper.gains.sequence import Floats, gains_after
+from gainkeeper.gains.sequence import gains_after
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.jit import compiled
 from gainkeeper.numerics.thinning import Point, marks
-from gainkeeper.operators import update as tuning
-from gainkeeper.operators.rules.base import Batch, Situation, situation_of
+from gainkeeper.operators.rules import REACTIVE_RULES
+from gainkeeper.operators.rules.base import Batch, StepContext, step_context
 from gainkeeper.operators.rules.robbins_monro import robbins_monro_step
 from gainkeeper.operators.scales import Domain, at_most_halving, clamp, move, to_position, to_value
-from gainkeeper.operators.stages import Stage, is_tunable, proposals_left
-from gainkeeper.schemas.gains import PowerGain, Schedule
+from gainkeeper.operators.stages import Stage, proposals_left
+from gainkeeper.operators.update import counts_after, finalize_if_ended, is_tuning
+from gainkeeper.schemas.gains import Schedule
 from gainkeeper.schemas.operators import OperatorState
-from gainkeeper.schemas.rules import AutoGain, DualAveragingGain, Memory
+from gainkeeper.schemas.rules import Memory, OperatorGain
 
 _MOVING = move, clamp, to_position, to_value
 
@@ -50,19 +53,19 @@ def _walk(domain: Domain, value: float, target: float, gains: Floats, log_alpha:
 
 
 @cache
-def _reactive_walk(kind: str) -> Callable[[Any, Situation, Floats], tuple[Floats, Floats, Any]]:
+def _reactive_walk(kind: str) -> Callable[[Any, StepContext, Floats], tuple[Floats, Floats, Any]]:
     """A rule's loop. It gives the value and next gain after each row, and the last state."""
-    rule = tuning.REACTIVE_RULES[kind]
-    advance, gain_of = rule.advance, rule.gain_of
+    rule = REACTIVE_RULES[kind]
+    update, gain_of = rule.update, rule.gain
 
-    @compiled(advance, gain_of, *rule.helpers, _acceptance, at_most_halving, *_MOVING)
-    def walk(state: Any, start: Situation, log_alpha: Floats) -> tuple[Floats, Floats, Any]:
+    @compiled(update, gain_of, *rule.helpers, _acceptance, at_most_halving, *_MOVING)
+    def walk(state: Any, start: StepContext, log_alpha: Floats) -> tuple[Floats, Floats, Any]:
         domain, value, target, before = start
         path, next_gains = np.empty(len(log_alpha)), np.empty(len(log_alpha))
         for row in range(len(log_alpha)):
             if not isnan(log_alpha[row]):
                 batch = Batch(1, _acceptance(log_alpha[row]) - target, 0.0, 1)
-                step, state = advance(state, Situation(domain, value, target, before + row), batch)
+                step, state = update(state, StepContext(domain, value, target, before + row), batch)
                 value = move(domain, value, at_most_halving(domain, value, step))
             path[row], next_gains[row] = value, gain_of(state, before + row + 1)
         return path, next_gains, state
@@ -72,22 +75,21 @@ def _reactive_walk(kind: str) -> Callable[[Any, Situation, Floats], tuple[Floats
 
 def _tune(operator: OperatorState, log_alpha: Floats) -> tuple[Floats, Floats, Memory | None]:
     """The value and the next gain after each row, and what to remember."""
-    start = situation_of(operator)
+    start = step_context(operator)
     if isinstance(operator.gain, Schedule):
         gains = gains_after(operator.gain, start.proposals, len(log_alpha) + 1)
         path = _walk(start.domain, start.value, start.target, gains[:-1], log_alpha)
         return path, gains[1:], None
-    rule, walk = tuning.REACTIVE_RULES[operator.gain.kind], _reactive_walk(operator.gain.kind)
-    path, next_gains, state = walk(rule.state_of(operator), start, log_alpha)
-    return path, next_gains, rule.memory_of(state)
+    rule, walk = REACTIVE_RULES[operator.gain.kind], _reactive_walk(operator.gain.kind)
+    path, next_gains, state = walk(rule.init(operator), start, log_alpha)
+    return path, next_gains, rule.memory(state)
 
 
 def load_loops() -> None:
     """Every rule's loop, from the cache of compiled code or else by compiling it."""
-    power = PowerGain(kind="power", exponent=1)
-    for gain in (power, AutoGain(kind="auto"), DualAveragingGain(kind="dual_averaging")):
+    for gain in ({"kind": "power", "exponent": 1}, *({"kind": kind} for kind in REACTIVE_RULES)):
         any_operator = OperatorState(
-            gain=gain,
+            gain=TypeAdapter(OperatorGain).validate_python(gain),
             gain_source="operator",
             target_acceptance=0.5,
             scale="log",
@@ -109,23 +111,17 @@ def replay(
         return operator, early + late
 
     accepted = int(np.count_nonzero(record.accepted))
-    changes: dict[str, Any] = {
-        "proposals": operator.proposals + rows,
-        "accepted": operator.accepted + accepted,
-    }
+    changes = counts_after(operator, rows, accepted, stage, None)
     points = _untuned_points(operator, record)
-    if stage in (Stage.TUNING, Stage.OFF) and left != 0:
-        changes["tuning_proposals"] = operator.tuning_proposals + rows
-        changes["tuning_accepted"] = operator.tuning_accepted + accepted
-        if stage is Stage.TUNING and is_tunable(operator):
-            path, next_gains, changes["memory"] = _tune(operator, record.log_alpha)
-            changes["value"] = path.item(-1)
-            points = [
-                Point(point.at, next_gains.item(row), [path.item(row)], point.accepted)
-                for point in points
-                for row in [point.at - operator.proposals - 1]
-            ]
-    return tuning.settle_if_ended(operator.replace(**changes)), points
+    if is_tuning(operator, stage):
+        path, next_gains, changes["memory"] = _tune(operator, record.log_alpha)
+        changes["value"] = path.item(-1)
+        points = [
+            Point(point.at, next_gains.item(row), [path.item(row)], point.accepted)
+            for point in points
+            for row in [point.at - operator.proposals - 1]
+        ]
+    return finalize_if_ended(operator.replace(**changes)), points
 
 
 def _untuned_points(operator: OperatorState, record: Record) -> list[Point]:

@@ -15,7 +15,7 @@ class Stage(Enum):
     ENDED = auto()
 
 
-class Circumstances(NamedTuple):
+class RunContext(NamedTuple):
     """What an operator's tuning and lease depend on, beyond the operator itself."""
 
     stage: Stage

@@ -8,7 +8,8 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gainkeeper.schemas.findings import invalid, quote, suggest
+from gainkeeper.errors import invalid, quote, suggest
+from gainkeeper.schemas.findings import FieldPath
 from gainkeeper.schemas.operators import Scale
 
 INTEGER_FLOOR = 0.5000000001
@@ -143,7 +144,7 @@ def _index_other_names() -> dict[str, list[str]]:
 _MEANINGS = _index_other_names()
 
 
-def full_type_name(name: str, path: str) -> str:
+def full_type_name(name: str, path: FieldPath) -> str:
     if name in TYPES:
         return name
     if name not in _MEANINGS:

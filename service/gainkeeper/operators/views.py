@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from gainkeeper.operators import update as tuning
 from gainkeeper.operators.leases import lease
-from gainkeeper.operators.rules.dual_averaging import averaged_value
-from gainkeeper.operators.stages import Circumstances, Stage
+from gainkeeper.operators.stages import RunContext, Stage
+from gainkeeper.operators.update import averaged_value, next_gain_of
 from gainkeeper.schemas.operators import OperatorProgress, OperatorState, OperatorView
 
 
-def progress(operator: OperatorState, run: Circumstances) -> OperatorProgress:
+def progress(operator: OperatorState, run: RunContext) -> OperatorProgress:
     return OperatorProgress(**_progress(operator, run))
 
 
-def view(operator: OperatorState, run: Circumstances) -> OperatorView:
+def view(operator: OperatorState, run: RunContext) -> OperatorView:
     return OperatorView(
         **_progress(operator, run),
         type=operator.type,
@@ -29,8 +28,8 @@ def view(operator: OperatorState, run: Circumstances) -> OperatorView:
     )
 
 
-def _progress(operator: OperatorState, run: Circumstances) -> dict[str, Any]:
-    next_gain = tuning.next_gain(operator, run)
+def _progress(operator: OperatorState, run: RunContext) -> dict[str, Any]:
+    next_gain = next_gain_of(operator, run)
     return {
         "value": operator.value,
         "averaged_value": averaged_value(operator),

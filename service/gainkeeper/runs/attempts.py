@@ -1,51 +1,15 @@
-"""How a worker starts, what the keeper sends it, and how the writer takes its result.
+"""A change that a worker computes on the run as last seen, and how the writer takes its result."""
 
-A worker imports this module, and so neither the store nor the web framework.
-"""
-
-import gc
-import multiprocessing
-import os
-import signal
 from collections.abc import Callable
-from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
-from gainkeeper.runs.history import Past
+from gainkeeper.errors import RefusalError
 from gainkeeper.runs.state import Change, Outcome, Run
-from gainkeeper.schemas.base import Answer, Model
-from gainkeeper.schemas.findings import RefusalError
 from gainkeeper.schemas.runs import SECTIONS
-from gainkeeper.validation import parse
-
-M = TypeVar("M", bound=Model)
-
-_NICENESS = 5
 
 
 class StaleError(Exception):
     """The run changed while a worker computed on it."""
-
-
-def set_up_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to handle.
-    os.nice(_NICENESS)
-    gc.set_threshold(200_000)  # A large body is a great many lists, none of them garbage.
-    Thread(target=_end_with_the_service, daemon=True).start()
-
-
-def _end_with_the_service() -> None:
-    if service := multiprocessing.parent_process():
-        service.join()
-        os._exit(0)
-
-
-def answer_body(function: Callable[[M], Answer], model: type[M], body: bytes) -> bytes:
-    return function(parse(model, body)).encode()
-
-
-def answer_past(function: Callable[[Past], Answer], past: Past) -> bytes:
-    return function(past).encode()
 
 
 def attempt(change: Change, run: Run | None) -> Outcome | RefusalError:

@@ -2,22 +2,22 @@
 
 import hashlib
 import marshal
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from gainkeeper.errors import conflict, invalid
 from gainkeeper.runs import views
-from gainkeeper.runs.state import Chain, Outcome, Run, require_run
+from gainkeeper.runs.state import Chain, Outcome, Points, Run, require_run
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.findings import conflict, invalid
 from gainkeeper.schemas.reports import Sequenced
-from gainkeeper.schemas.runs import ReportAnswer, RunView
+from gainkeeper.schemas.runs import ReportAnswer, RunView, Snapshot
 
 
 def open_chain(name: str, chain: str, writer: str, run: Run | None) -> Outcome:
     run = require_run(run, name)
     if chain not in run.chains and len(run.chains) >= limits.CHAINS:
         message = f"A run has at most {limits.CHAINS:,} open chains. Close one, or reuse its name."
-        raise invalid("limit_exceeded", "chain", message)
+        raise invalid("limit_exceeded", ("chain",), message)
     opened = Chain(writer, _values(run.state.operators))
     run = run.changed(chains={**run.chains, chain: opened})
     return Outcome(run, views.view(run, writer=writer).encode())
@@ -41,7 +41,37 @@ def _sorted(node: Any) -> Any:
     return {key: _sorted(node[key]) for key in sorted(node)} if isinstance(node, dict) else node
 
 
-def find_writer(run: Run | None, request: Sequenced) -> str | None:
+def apply_once(
+    name: str,
+    request: Sequenced,
+    digest: bytes,
+    run: Run | None,
+    apply: Callable[[Run, Mapping[str, float]], tuple[Snapshot, Points]],
+    respond: Callable[[Run, str | None], ReportAnswer | RunView],
+) -> Outcome:
+    """Apply a report or replay, unless it is a retry: that gets the stored response again.
+
+    `apply` is also given the values that were last handed to the request's chain.
+    """
+    key = _find_writer(run, request)
+    run = require_run(run, name)
+    chain = None if key is None else run.chains[key]
+    if chain and _is_repeat(chain, request, digest):
+        return Outcome(run, chain.answer)
+
+    state, points = apply(run, chain.handed if chain else {})
+    if key is None or chain is None:
+        run = run.changed(state=state)
+        return Outcome(run, respond(run, None).encode(), points)
+    chain = chain._replace(sequence=chain.sequence + 1, last_report=state.reports, digest=digest)
+    run = run.changed(state=state, chains=(chains := {**run.chains, key: chain}))
+    response = respond(run, key)
+    handed, encoded = chain.handed | _values(response.operators), response.encode()
+    chains[key] = chain._replace(handed=handed, answer=encoded)
+    return Outcome(run, encoded, points)
+
+
+def _find_writer(run: Run | None, request: Sequenced) -> str | None:
     """The chain that sent the request; None if it has no writer."""
     if request.writer is None:
         return None
@@ -50,13 +80,13 @@ def find_writer(run: Run | None, request: Sequenced) -> str | None:
             return name
     raise conflict(
         "writer_expired",
-        "writer",
+        ("writer",),
         "This token has ended: its chain was closed or opened again, or the run was rewound, "
         "switched or deleted. Unless another process has taken over, open the chain again.",
     )
 
 
-def is_repeat(chain: Chain, request: Sequenced, digest: bytes) -> bool:
+def _is_repeat(chain: Chain, request: Sequenced, digest: bytes) -> bool:
     """False for the next request in the sequence. Any other is refused."""
     if request.sequence == chain.sequence + 1:
         return False
@@ -65,32 +95,10 @@ def is_repeat(chain: Chain, request: Sequenced, digest: bytes) -> bool:
     reused = " with another body" if request.sequence == chain.sequence else ""
     raise conflict(
         "sequence_conflict",
-        "sequence",
+        ("sequence",),
         f"Got sequence {request.sequence}{reused}, but the next is {chain.sequence + 1}. "
         "Send that, or repeat the last request unchanged.",
     )
-
-
-def advance(run: Run, name: str | None) -> Run:
-    """Count a request of the chain, before its answer is worked out."""
-    if name is None:
-        return run
-    chain = run.chains[name]
-    chain = chain._replace(sequence=chain.sequence + 1, last_report=run.state.reports)
-    return run._replace(chains={**run.chains, name: chain})
-
-
-def remember(
-    run: Run, name: str | None, digest: bytes, answer: ReportAnswer | RunView
-) -> tuple[Run, bytes]:
-    """Keep the answer for a repeat, and the values in it for the chain's next report."""
-    encoded = answer.encode()
-    if name is None:
-        return run, encoded
-    chain = run.chains[name]
-    handed = chain.handed | _values(answer.operators)
-    chain = chain._replace(handed=handed, digest=digest, answer=encoded)
-    return run._replace(chains={**run.chains, name: chain}), encoded
 
 
 def _values(operators: Mapping[str, Any]) -> dict[str, float]:

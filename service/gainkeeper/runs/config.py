@@ -1,20 +1,21 @@
 """From a configuration to a run's first state, with all its errors found at once."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from gainkeeper.estimators.base import ESTIMATORS, require_storable, too_large
-from gainkeeper.operators import config as resolving
-from gainkeeper.operators.precedence import check_gain_settings
+from gainkeeper.errors import RefusalError, error, moved, quote, refuse_errors
+from gainkeeper.estimators.base import ESTIMATORS
+from gainkeeper.operators.config import check_gain_settings, resolve
+from gainkeeper.operators.reach import check_delay, check_reach, horizon_of
+from gainkeeper.runs.state import Run, require_storable, too_large
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.findings import Finding, RefusalError, error, quote, refuse_errors
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.operators import ScheduleSettings
 from gainkeeper.schemas.runs import SECTIONS, RunConfig, Snapshot
-from gainkeeper.validation import explain
+from gainkeeper.validation import decode, explain
 
 
 class Loaded(NamedTuple):
@@ -30,13 +31,22 @@ def read_config(document: Any) -> RunConfig:
     except ValidationError as failure:
         findings = explain(RunConfig, document, failure)
     if len(findings) < limits.FINDINGS:
-        reported = [finding.path for finding in findings]
+        reported = [finding.location for finding in findings]
         findings += (
             finding
             for finding in _errors_in_remainder(document)
-            if not any(re.match(rf"{re.escape(finding.path)}($|\[)", path) for path in reported)
+            if not any(_covers(finding.location, path) for path in reported)
         )
     raise RefusalError(422, *findings)
+
+
+def parse_config(body: bytes) -> RunConfig:
+    return read_config(decode(body))
+
+
+def _covers(field: FieldPath, path: FieldPath) -> bool:
+    """Whether the path is the field, or lies in one of its items."""
+    return path[: len(field)] == field and all(isinstance(s, int) for s in path[len(field) :][:1])
 
 
 def load(config: RunConfig) -> Loaded:
@@ -48,26 +58,26 @@ def load(config: RunConfig) -> Loaded:
 
 
 def _resolve(config: RunConfig, findings: list[Finding]) -> Snapshot:
-    findings += check_gain_settings(config.schedule, "schedule")
+    findings += check_gain_settings(config.schedule, ("schedule",))
     sections: dict[str, Any] = {section: {} for section in SECTIONS}
     numbers = 0
     for section in SECTIONS:
         for index, part in enumerate(getattr(config, section)):
-            path = f"{section}[{index}]"
+            path = (section, index)
             if part.id in sections[section]:
                 message = f"The id {quote(part.id)} is used twice. Give each its own."
-                findings.append(error("duplicate_id", f"{path}.id", message))
+                findings.append(error("duplicate_id", (*path, "id"), message))
             if section == "operators":
-                state = resolving.resolve(part, config.schedule, path, findings)
+                state = resolve(part, config.schedule, path, findings)
             else:
-                state = ESTIMATORS[section].start(part, path, findings)
+                state = ESTIMATORS[section].init(part, path, findings)
                 numbers += ESTIMATORS[section].stored_numbers(state)
                 if numbers > limits.STORED_NUMBERS:  # Before a short body fills the memory.
                     raise too_large()
             sections[section][part.id] = state
     if config.operators and not any(operator.weight for operator in config.operators):
         message = "Every weight is 0, so no operator is ever picked. Give one a weight above 0."
-        findings.append(error("invalid_value", "operators[0].weight", message))
+        findings.append(error("invalid_value", ("operators", 0, "weight"), message))
     schedule = {name: getattr(config.schedule, name) for name in ScheduleSettings.model_fields}
     return Snapshot.model_construct(
         format=1,
@@ -82,13 +92,13 @@ def _errors_in_remainder(document: Any) -> Iterator[Finding]:
     if not isinstance(document, dict):
         return
     kept: dict[str, Any] = {"schedule": _salvage("schedule", document.get("schedule")) or {}}
-    places: dict[str, str] = {}
+    places: dict[FieldPath, FieldPath] = {}
     for section in SECTIONS:
         items, kept[section] = document.get(section), []
         if isinstance(items, list) and len(items) <= limits.OPERATORS:
             for index, item in enumerate(items):
                 if sound := _salvage(section, item):
-                    places[f"{section}[{len(kept[section])}]"] = f"{section}[{index}]"
+                    places[section, len(kept[section])] = (section, index)
                     kept[section].append(sound)
 
     findings: list[Finding] = []
@@ -96,8 +106,8 @@ def _errors_in_remainder(document: Any) -> Iterator[Finding]:
         _resolve(RunConfig.model_validate(kept), findings)
     for finding in findings:
         if finding.severity == "error":
-            path = re.sub(r"^\w+\[\d+\]", lambda place: places[place[0]], finding.path)
-            yield finding.model_copy(update={"path": path})
+            part, rest = finding.location[:2], finding.location[2:]
+            yield moved(finding, (*places.get(part, part), *rest))
 
 
 def _salvage(section: str, item: Any) -> dict[str, Any] | None:
@@ -120,3 +130,18 @@ def _salvage(section: str, item: Any) -> dict[str, Any] | None:
         else:
             return fields
     return None
+
+
+def advise(config: RunConfig, run: Run) -> Iterator[Finding]:
+    state = run.state
+    if horizon := horizon_of(state):
+        yield from check_delay(state, horizon)
+        for index, operator in enumerate(config.operators):
+            stored = state.operators[operator.id]
+            yield from check_reach(horizon, operator, stored, ("operators", index))
+    # Where there are operators, the run's steps are their proposals and not iterations.
+    iterations = None if config.operators else config.planned_steps
+    for section, estimator in ESTIMATORS.items():
+        for index, part in enumerate(getattr(config, section)):
+            stored = getattr(state, section)[part.id]
+            yield from estimator.advise(part, stored, iterations, (section, index))

@@ -15,11 +15,11 @@ from gainkeeper.schemas.runs import SECTIONS
 
 _POINTS_PER_ANSWER = 100_000
 
-Row = Sequence[Any]
+PointRow = Sequence[Any]
 """The fields of a `Point`, and then the revision that recorded it."""
 
 
-class Past(NamedTuple):
+class StoredHistory(NamedTuple):
     """What the store holds of a run's history, read at one moment."""
 
     run: Run
@@ -28,31 +28,33 @@ class Past(NamedTuple):
     """For the parts asked for: rows in JSON, in any order. Text is cheap to send to a worker."""
 
 
-def courses(past: Past) -> dict[PartKey, list[Row]]:
+def rows_by_part(stored: StoredHistory) -> dict[PartKey, list[PointRow]]:
     """Each part's stored rows in order, and then its present."""
-    present = present_points(past.run)
-    found: dict[PartKey, list[Row]] = {}
-    for part, trace in past.traces.items():
+    present = present_points(stored.run)
+    found: dict[PartKey, list[PointRow]] = {}
+    for part, trace in stored.traces.items():
         (now,) = present[part]
         earlier = [row for row in from_json(trace) if row[0] < now.at]
-        found[part] = [*sorted(earlier, key=itemgetter(0)), (*now, past.run.revision)]
+        found[part] = [*sorted(earlier, key=itemgetter(0)), (*now, stored.run.revision)]
     return found
 
 
-def history(past: Past, most_points: int) -> History:
+def history(stored: StoredHistory, most_points: int) -> History:
     """Traces are thinned to `most_points`, or to fewer if there are many traces."""
-    most_points = min(most_points, _POINTS_PER_ANSWER // max(1, len(past.traces)))
+    most_points = min(most_points, _POINTS_PER_ANSWER // max(1, len(stored.traces)))
     traces: dict[str, Any] = {section: {} for section in SECTIONS}
-    for (section, key), course in courses(past).items():
-        if len(course) > most_points:
-            kept = np.linspace(0, len(course) - 1, most_points).astype(int)
-            course = [course[index] for index in kept.tolist()]
-        traces[section][key] = _trace(course, is_operator=section == "operators")
-    return History(name=past.run.name, revision=past.run.revision, events=past.events, **traces)
+    for (section, key), rows in rows_by_part(stored).items():
+        if len(rows) > most_points:
+            kept = np.linspace(0, len(rows) - 1, most_points).astype(int)
+            rows = [rows[index] for index in kept.tolist()]
+        traces[section][key] = _trace(rows, is_operator=section == "operators")
+    return History(
+        name=stored.run.name, revision=stored.run.revision, events=stored.events, **traces
+    )
 
 
-def _trace(course: Sequence[Row], *, is_operator: bool) -> Trace:
-    counts, gains, values, accepted, revisions = map(list, zip(*course, strict=True))
+def _trace(rows: Sequence[PointRow], *, is_operator: bool) -> Trace:
+    counts, gains, values, accepted, revisions = map(list, zip(*rows, strict=True))
     acceptance = [
         (now - then) / (at - since) if is_operator and 0 <= now - then <= at - since else None
         for (since, then), (at, now) in pairwise(zip(counts, accepted, strict=True))

@@ -1,51 +1,58 @@
-"""Creating, resuming and deleting a run."""
+"""Creating, resuming, freezing, restarting and deleting a run."""
 
-from gainkeeper.estimators.base import require_storable
-from gainkeeper.operators import update as tuning
+from typing import Any
+
+from gainkeeper.errors import RefusalError, conflict, invalid, quote, refuse_errors
+from gainkeeper.estimators.base import ESTIMATORS, ProposalEstimator
+from gainkeeper.operators import update
+from gainkeeper.operators.config import check_value
 from gainkeeper.runs import views
-from gainkeeper.runs.advice import advise
-from gainkeeper.runs.config import Loaded, load, read_config
-from gainkeeper.runs.resume import Resumption, resume
+from gainkeeper.runs.config import Loaded, advise, load
+from gainkeeper.runs.resume import Pilot, Resumption, resume, started_from, with_stored_starts
 from gainkeeper.runs.snapshots import checked, rewinding
-from gainkeeper.runs.starts import Pilot, started_from, with_stored_starts
-from gainkeeper.runs.state import Outcome, Run, parts, require_run
-from gainkeeper.schemas.findings import (
-    Finding,
-    RefusalError,
-    conflict,
-    describe,
-    quote,
-)
+from gainkeeper.runs.state import Outcome, Run, parts, require_part, require_run, require_storable
+from gainkeeper.schemas.findings import Finding, describe
 from gainkeeper.schemas.history import EventKind
-from gainkeeper.schemas.runs import Mode, OnChange, Restore, RunConfig, RunView, Snapshot
-from gainkeeper.validation import decode, parse
+from gainkeeper.schemas.runs import (
+    SECTIONS,
+    Freeze,
+    Mode,
+    OnChange,
+    Restart,
+    Restore,
+    RunConfig,
+    RunView,
+    Section,
+    Snapshot,
+)
 
 _HOW_TO_SWITCH = (
     " Restore the configuration, or resume with on_change=switch to do this on purpose."
 )
 
 
-def validate(config: RunConfig) -> RunView:
-    """What opening a new run would answer."""
+def validate_config(config: RunConfig) -> RunView:
+    """What opening a new run would return."""
     loaded = load(config)
     run = _advised(Run("", 0, loaded.state), loaded)
     return views.view_at_load(run, config).model_copy(update={"name": None})
 
 
-def validate_body(body: bytes) -> bytes:
-    return validate(read_config(decode(body))).encode()
-
-
 def open_run(
-    name: str, body: bytes, mode: Mode, on_change: OnChange, pilot: Pilot | None, run: Run | None
+    name: str,
+    mode: Mode,
+    on_change: OnChange,
+    pilot: Pilot | None,
+    config: RunConfig,
+    run: Run | None,
 ) -> Outcome:
-    loaded = load(read_config(decode(body)))
+    loaded = load(config)
     if mode == "resume" or (mode == "either" and run is not None):
         return _resume(require_run(run, name), loaded, on_change)
     if run is not None and _has_progress(run):
         raise conflict(
             "run_exists",
-            "name",
+            ("name",),
             f"The run {quote(name)} has already taken reports. Go on with it by mode=resume, "
             "delete it, or choose another name.",
         )
@@ -54,13 +61,12 @@ def open_run(
     # Chains that start together each ask to create the run, and must not end each other's tokens.
     chains = run.chains if run is not None and run.state == loaded.state else {}
     created = _advised(Run(name, run.revision + 1 if run else 1, loaded.state, chains), loaded)
-    answer = views.view_at_load(created, loaded.config, notes).encode()
-    return Outcome(created, answer, views.present_points(created), ("created", ""), created=True)
+    response = views.view_at_load(created, loaded.config, notes).encode()
+    return Outcome(created, response, views.present_points(created), ("created", ""), created=True)
 
 
-def restore(name: str, body: bytes, on_change: OnChange, run: Run | None) -> Outcome:
+def restore(name: str, on_change: OnChange, request: Restore, run: Run | None) -> Outcome:
     """Rewind and resume in one step, so that a refusal of either leaves the run as it was."""
-    request = parse(Restore, body)
     loaded, state = load(request.config), checked(request.snapshot)
     if run is not None:
         _fitted(run.state, loaded, on_change)  # Refuses a run that is another analysis.
@@ -91,17 +97,17 @@ def _fitted(stored: Snapshot, loaded: Loaded, on_change: OnChange) -> tuple[Load
 def _resume(run: Run, loaded: Loaded, on_change: OnChange) -> Outcome:
     loaded, (state, changes, notes) = _fitted(run.state, loaded, on_change)
     if run.state.schedule != state.schedule:
-        state = tuning.settle_all_if_ended(state)
+        state = update.finalize_all_if_ended(state)
     resumed = _advised(run.changed(state=state, chains={} if changes else run.chains), loaded)
     notes += (_reworded(change, "info", " Switched, as asked.") for change in changes)
     event: tuple[EventKind, str] = ("resumed", "")
     if changes:
         event = ("switched", " ".join(map(describe, changes[:10])))
-    answer = views.view_at_load(resumed, loaded.config, notes).encode()
+    response = views.view_at_load(resumed, loaded.config, notes).encode()
     before = dict(parts(run.state))
     points = views.present_points(resumed)
     fresh = {key: point for key, point in points.items() if changes or key not in before}
-    return Outcome(resumed, answer, fresh, event)
+    return Outcome(resumed, response, fresh, event)
 
 
 def _advised(run: Run, loaded: Loaded) -> Run:
@@ -118,3 +124,42 @@ def _has_progress(run: Run) -> bool:
         (part.proposals if section == "operators" else part.count) > 0
         for (section, _), part in parts(run.state)
     )
+
+
+def freeze(name: str, request: Freeze, run: Run | None) -> Outcome:
+    run = require_run(run, name)
+    named = {
+        section: ids for section in SECTIONS if (ids := getattr(request, section, None)) is not None
+    }
+    sections: dict[str, Any] = {section: dict(getattr(run.state, section)) for section in SECTIONS}
+    for section in SECTIONS:
+        for key in named.get(section, ()) if named else sections[section]:
+            sections[section][key] = _frozen(section, require_part(run.state, section, key))
+
+    run = run.changed(state=run.state.replace(**sections))
+    event = quote([key for ids in named.values() for key in ids]) if named else "Everything."
+    return Outcome(run, views.view(run).encode(), event=("frozen", event))
+
+
+def _frozen(section: Section, part: Any) -> Any:
+    if section == "operators":
+        return update.finalize(part).replace(frozen=True)
+    estimator = ESTIMATORS[section]
+    return estimator.freeze(part) if isinstance(estimator, ProposalEstimator) else part
+
+
+def restart(name: str, request: Restart, run: Run | None) -> Outcome:
+    run = require_run(run, name)
+    operators, context = dict(run.state.operators), run.context()
+    for key, value in request.operators.items():
+        operator, path = require_part(run.state, "operators", key), ("operators", key)
+        if update.averaged_value(operator) is None or not update.next_gain_of(operator, context):
+            message = "Only an operator still tuning by dual averaging restarts. Leave it out."
+            raise invalid("cannot_restart", path, message)
+        operator = update.finalize(operator) if value is None else operator.replace(value=value)
+        refuse_errors(check_value(operator, path))
+        operators[key] = operator.replace(memory=None)
+
+    run = run.changed(state=run.state.replace(operators=operators))
+    event = quote(list(request.operators))
+    return Outcome(run, views.view(run).encode(), event=("restarted", event))

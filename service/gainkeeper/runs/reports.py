@@ -1,67 +1,80 @@
 """Applying a report: one round of results from a live sampler."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
-from gainkeeper.estimators.base import ESTIMATORS, require_storable
-from gainkeeper.numerics.thinning import Point, slot
+from gainkeeper.errors import invalid
+from gainkeeper.estimators.base import ESTIMATORS
+from gainkeeper.numerics.thinning import slot
 from gainkeeper.operators import scales
-from gainkeeper.operators import update as tuning
-from gainkeeper.operators.stages import Circumstances, is_tunable
+from gainkeeper.operators.stages import RunContext, is_tunable
+from gainkeeper.operators.update import point_of, update_operator
 from gainkeeper.runs import chains, views
-from gainkeeper.runs.counts import count_request
-from gainkeeper.runs.state import Outcome, PartKey, Run, require_part, require_run
+from gainkeeper.runs.state import (
+    Outcome,
+    Points,
+    Run,
+    count_request,
+    require_part,
+    require_run,
+    require_storable,
+)
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.findings import invalid
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.reports import Report
-from gainkeeper.schemas.runs import Snapshot
+from gainkeeper.schemas.runs import ReportAnswer, Snapshot
 from gainkeeper.validation import decode, validate
 
-Points = dict[PartKey, list[Point]]
+
+class ParsedReport(NamedTuple):
+    report: Report
+    digest: bytes
+    """By which a retry is recognised."""
+
+    def cost(self) -> float:
+        return self.report.cost()
 
 
-def read_report(body: bytes) -> tuple[Report, bytes]:
-    """The report, and the digest by which a repeat of it is known."""
+def parse_report(body: bytes) -> ParsedReport:
     document = decode(body)
     report = validate(Report, document)
-    return report, chains.digest_of(document) if report.writer else b""
+    return ParsedReport(report, chains.digest_of(document) if report.writer else b"")
 
 
-def apply_body(name: str, body: bytes, run: Run | None) -> Outcome:
-    return apply_report(name, *read_report(body), run)
+def apply_report(name: str, parsed: ParsedReport, run: Run | None) -> Outcome:
+    report, digest = parsed
+
+    def respond(after: Run, chain: str | None) -> ReportAnswer:
+        return views.report_response(after, report, chain, require_run(run, name).state)
+
+    return chains.apply_once(name, report, digest, run, partial(_apply, report), respond)
 
 
-def apply_report(name: str, report: Report, digest: bytes, run: Run | None) -> Outcome:
-    chain = chains.find_writer(run, report)
-    run = require_run(run, name)
-    if chain is not None and chains.is_repeat(run.chains[chain], report, digest):
-        return Outcome(run, run.chains[chain].answer)
-
+def _apply(report: Report, run: Run, handed: Mapping[str, float]) -> tuple[Snapshot, Points]:
     points: Points = {}
-    before, then = run.state, run.circumstances()
-    handed = {} if chain is None else run.chains[chain].handed
-    operators = _tune(before, then, report, handed, points)
+    operators = _tune(run.state, run.context(), report, handed, points)
     state = count_request(
-        before,
+        run.state,
         steps=sum(batch.proposals for batch in report.operators.values()),
         tuning_calls=sum(
             batch.proposals for key, batch in report.operators.items() if is_tunable(operators[key])
         ),
         operators=operators,
-        **_estimate(before, report, points),
+        **_estimate(run.state, report, points),
     )
-    if any(before.statistics[key].value is None for key in report.statistics):
-        require_storable(state)  # A first observation has set a statistic's size.
-
-    run = chains.advance(run.changed(state=state), chain)
-    answer = views.report_answer(run, report, chain, then.stage)
-    return Outcome(*chains.remember(run, chain, digest, answer), points)
+    if any(
+        estimator.layout(getattr(run.state, section)[key]) is None
+        for section, estimator in ESTIMATORS.items()
+        for key in getattr(report, section)
+    ):
+        require_storable(state)  # A first observation has set a size.
+    return state, points
 
 
 def _tune(
     state: Snapshot,
-    circumstances: Circumstances,
+    context: RunContext,
     report: Report,
     handed: Mapping[str, float],
     points: Points,
@@ -76,11 +89,11 @@ def _tune(
                 f"No value on the {before.scale} scale is {batch.value:g}. "
                 "Send the value that the proposals used, or leave it out."
             )
-            raise invalid("invalid_value", f"operators.{key}.value", message)
+            raise invalid("invalid_value", ("operators", key, "value"), message)
         used = handed.get(key) if batch.value is None else batch.value
-        after = operators[key] = tuning.take_report(before, batch, used, circumstances)
+        after = operators[key] = update_operator(before, batch, used, context)
         if slot(after.proposals) > slot(before.proposals):
-            points["operators", key] = [tuning.point_of(after, circumstances)]
+            points["operators", key] = [point_of(after, context)]
     return operators
 
 
@@ -90,8 +103,8 @@ def _estimate(state: Snapshot, report: Report, points: Points) -> dict[str, Any]
         if batches := getattr(report, section):
             sections[section] = dict(getattr(state, section))
             for key, batch in batches.items():
-                before, path = require_part(state, section, key), f"{section}.{key}"
-                after, points[section, key] = estimator.absorb(before, batch, path)
+                before, path = require_part(state, section, key), (section, key)
+                after, points[section, key] = estimator.update(before, batch, path)
                 if after.count > limits.COUNT:
                     raise invalid(
                         "limit_exceeded", path, "Counts end at 2^53 − 1. Start a new run."

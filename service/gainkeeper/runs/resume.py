@@ -3,15 +3,17 @@
 import json
 from typing import Any, NamedTuple
 
-from gainkeeper.estimators.base import ESTIMATORS
+from gainkeeper.errors import error, info, invalid, quote, refuse_errors
+from gainkeeper.estimators.base import ESTIMATORS, ProposalEstimator
 from gainkeeper.gains.sequence import gain_at
-from gainkeeper.operators import config as resolving
 from gainkeeper.operators import scales
-from gainkeeper.operators import update as tuning
-from gainkeeper.runs.state import parts
+from gainkeeper.operators.config import check_value
+from gainkeeper.operators.update import finalize, finalize_if_ended, rule_gain
+from gainkeeper.runs.config import Loaded, load
+from gainkeeper.runs.state import Run, parts, require_run
 from gainkeeper.schemas.base import Model
-from gainkeeper.schemas.findings import Finding, error, info, quote, refuse_errors
-from gainkeeper.schemas.operators import OperatorState, ScheduleSettings
+from gainkeeper.schemas.findings import FieldPath, Finding
+from gainkeeper.schemas.operators import OperatorConfig, OperatorState, ScheduleSettings
 from gainkeeper.schemas.runs import SECTIONS, Section, Snapshot
 
 
@@ -28,22 +30,22 @@ def resume(stored: Snapshot, wanted: Snapshot) -> Resumption:
     notes: list[Finding] = []
     for name in ScheduleSettings.model_fields:
         if getattr(stored.schedule, name) != getattr(wanted.schedule, name):
-            changes.append(_setting_changed(stored.schedule, wanted.schedule, name, "schedule"))
+            changes.append(_setting_changed(stored.schedule, wanted.schedule, name, ("schedule",)))
 
     sections: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS}
     for section in SECTIONS:
         for index, (key, part) in enumerate(getattr(wanted, section).items()):
             if old := getattr(stored, section).get(key):
-                part = _carry_over(section, old, part, f"{section}[{index}]", changes, notes)
+                part = _carry_over(section, old, part, (section, index), changes, notes)
             sections[section][key] = part
     for (section, key), _ in parts(stored):
         if key not in sections[section]:
             message = f"The configuration leaves out {quote(key)}, whose state would be lost."
-            changes.append(error("part_dropped", section, message))
+            changes.append(error("part_dropped", (section,), message))
 
     if any(key in sections[section] for (section, key), _ in parts(stored)):
         message = "The run goes on from its stored values. Start values apply to new parts only."
-        notes.insert(0, info("start_ignored", "", message))
+        notes.insert(0, info("start_ignored", (), message))
     state = stored.replace(schedule=wanted.schedule, planned_steps=wanted.planned_steps, **sections)
     return Resumption(state, changes, notes)
 
@@ -52,7 +54,7 @@ def _carry_over(
     section: Section,
     stored: Any,
     wanted: Any,
-    path: str,
+    path: FieldPath,
     changes: list[Finding],
     notes: list[Finding],
 ) -> Any:
@@ -69,7 +71,7 @@ def _carry_over(
             notes.append(
                 info(
                     "default_changed",
-                    f"{path}.{name}",
+                    (*path, name),
                     f"The built-in default is now {_spell(getattr(wanted, name))}, but this run "
                     f"keeps the {_spell(value)} that it began with. To change it, set it and "
                     "resume with on_change=switch.",
@@ -93,11 +95,11 @@ def _carry_over(
         return switched
     if not changed:
         message = f"The stored value has the shape {layouts[0]}, not {layouts[1]}."
-        changes.append(error("setting_changed", f"{path}.start", message))
+        changes.append(error("setting_changed", (*path, "start"), message))
     return wanted
 
 
-def _carry_operator(stored: OperatorState, wanted: OperatorState, path: str) -> OperatorState:
+def _carry_operator(stored: OperatorState, wanted: OperatorState, path: FieldPath) -> OperatorState:
     """A value that starts afresh needs its first gains again."""
     operator = wanted.replace(
         proposals=stored.proposals, accepted=stored.accepted, frozen=stored.frozen
@@ -110,28 +112,82 @@ def _carry_operator(stored: OperatorState, wanted: OperatorState, path: str) -> 
             tuning_accepted=stored.tuning_accepted,
             memory=stored.memory if stored.gain.kind == wanted.gain.kind else None,
         )
-    refuse_errors(resolving.check_value(operator, path))
-    return tuning.settle_if_ended(operator)
+    refuse_errors(check_value(operator, path))
+    return finalize_if_ended(operator)
 
 
-def _setting_changed(stored: Any, wanted: Any, name: str, path: str) -> Finding:
+def _setting_changed(stored: Any, wanted: Any, name: str, path: FieldPath) -> Finding:
     old, new = getattr(stored, name), getattr(wanted, name)
     message = f"The run has {_spell(old)}, but the configuration gives {_spell(new)}."
     if name != "gain":
-        return error("setting_changed", f"{path}.{name}", message)
+        return error("setting_changed", (*path, name), message)
     before, after = _next_gain(stored), _next_gain(stored.replace(gain=new))
     message += f" The next gain would go from {before:.4g} to {after:.4g}"
     if before and after:
         message += f", a {max(after / before, before / after):.3g}-fold jump"
-    return error("gain_changed", f"{path}.gain", f"{message}.")
+    return error("gain_changed", (*path, "gain"), f"{message}.")
 
 
 def _next_gain(part: Any) -> float:
     if isinstance(part, OperatorState):
-        return (part.value is not None and tuning.rule_of(part).next_gain(part)) or 0.0
+        return (part.value is not None and rule_gain(part)) or 0.0
     return gain_at(part.gain, part.count + 1) or 0.0
 
 
 def _spell(setting: object) -> str:
     text = setting.model_dump_json() if isinstance(setting, Model) else json.dumps(setting)
     return text if len(text) <= 200 else f"{text[:200]}…"
+
+
+class Pilot(NamedTuple):
+    """The run that `start_from` names. It need exist only when a run is created."""
+
+    name: str
+    run: Run | None
+
+
+def started_from(pilot: Pilot, loaded: Loaded) -> tuple[Loaded, list[Finding]]:
+    """Take another run's tuned values as the starts of the parts with the same ids."""
+    source = require_run(pilot.run, pilot.name, ("start_from",))
+    sections: dict[str, list[Any]] = {section: [] for section in SECTIONS}
+    taken = 0
+    for section in SECTIONS:
+        for config in getattr(loaded.config, section):
+            tuned, started = getattr(source.state, section).get(config.id), None
+            if tuned and section == "operators":
+                started = _operator_from(config, tuned, loaded.state.operators[config.id])
+            elif tuned and isinstance(estimator := ESTIMATORS[section], ProposalEstimator):
+                started = estimator.start_from(config, tuned)
+            sections[section].append(started or config)
+            taken += started is not None
+    if not taken:
+        message = (
+            f"The run {quote(source.name)} has no tuned operator or covariance that matches one "
+            "here in id and scale or shape. Check the ids."
+        )
+        raise invalid("nothing_to_start_from", ("start_from",), message)
+    message = f"{taken} starts are the tuned values of {quote(source.name)}. Counts begin at 0."
+    return load(loaded.config.replace(**sections)), [info("started_from", ("start_from",), message)]
+
+
+def _operator_from(
+    config: OperatorConfig, tuned: OperatorState, own: OperatorState
+) -> OperatorConfig | None:
+    if tuned.value is None or tuned.scale != own.scale:
+        return None
+    value = finalize(tuned).value or tuned.value
+    return config.replace(
+        value=value if own.value is None else scales.clamp(scales.domain_of(own), value)
+    )
+
+
+def with_stored_starts(stored: Snapshot, loaded: Loaded) -> Loaded:
+    """An operator that was tuned stays tuned, also if the configuration gives it no start."""
+    operators = []
+    for config in loaded.config.operators:
+        old, own = stored.operators.get(config.id), loaded.state.operators[config.id]
+        lacks_start = old and own.value is None and (old.type, old.scale) == (own.type, own.scale)
+        operators.append(config.replace(value=old.value) if old and lacks_start else config)
+    if operators == loaded.config.operators:
+        return loaded
+    return load(loaded.config.replace(operators=operators))

@@ -1,18 +1,24 @@
-"""A run, and what a change to it comes to."""
+"""A run's state: its counts, its size, and the outcome of a change to it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import fsum
 from typing import Any, NamedTuple
 
+from gainkeeper.errors import RefusalError, error, invalid, quote, suggest
+from gainkeeper.estimators.base import ESTIMATORS
+from gainkeeper.gains.sequence import listed_count
 from gainkeeper.numerics.thinning import Point
-from gainkeeper.operators.stages import Circumstances, stage_of
-from gainkeeper.schemas.findings import Finding, RefusalError, error, invalid, quote, suggest
+from gainkeeper.operators.stages import RunContext, stage_of, tuning_left
+from gainkeeper.operators.update import finalize_all_if_ended
+from gainkeeper.schemas import limits
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.history import EventKind
 from gainkeeper.schemas.runs import SECTIONS, Section, Snapshot
 
 _RECENT_REPORTS = 256
 
 PartKey = tuple[Section, str]
+Points = dict[PartKey, list[Point]]
 
 
 class Chain(NamedTuple):
@@ -26,7 +32,7 @@ class Chain(NamedTuple):
     """The run's count of reports after this chain's last one."""
     digest: bytes = b""
     answer: bytes = b""
-    """With `digest`: what a repeat of the last request is recognised by, and is answered with."""
+    """The response to the last request, for a retry that has the same `digest`."""
 
 
 class Run(NamedTuple):
@@ -35,26 +41,24 @@ class Run(NamedTuple):
     state: Snapshot
     chains: Mapping[str, Chain] = {}
     advice: Sequence[Finding] = ()
-    """The warnings that its configuration drew when it was last loaded."""
+    """The warnings that its configuration got when it was last loaded."""
 
     def changed(self, **fields: Any) -> "Run":
         return self._replace(revision=self.revision + 1, **fields)
 
-    def circumstances(self) -> Circumstances:
+    def context(self) -> RunContext:
         state = self.state
         stage, steps_left = stage_of(state)
         horizon = max(0, state.reports - _RECENT_REPORTS)
         active = sum(chain.last_report > horizon for chain in self.chains.values())
         weight = fsum([operator.weight for operator in state.operators.values()])
-        return Circumstances(
-            stage, state.schedule.auto_optimize, steps_left, max(1, active), weight
-        )
+        return RunContext(stage, state.schedule.auto_optimize, steps_left, max(1, active), weight)
 
 
 class Outcome(NamedTuple):
     run: Run | None
     """The run afterwards; None once it is deleted."""
-    answer: bytes = b""
+    response: bytes = b""
     points: Mapping[PartKey, Sequence[Point]] = {}
     """For the history. With an event they replace all points from the same count on."""
     event: tuple[EventKind, str] | None = None
@@ -70,17 +74,57 @@ def parts(state: Snapshot) -> Iterator[tuple[PartKey, Any]]:
             yield (section, part_id), part
 
 
-def require_run(run: Run | None, name: str, path: str = "name") -> Run:
+def require_run(run: Run | None, name: str, path: FieldPath = ("name",)) -> Run:
     if run is None:
         message = f"There is no run named {quote(name)}. Check the name, or create the run."
         raise RefusalError(404, error("run_not_found", path, message))
     return run
 
 
-def require_part(state: Snapshot, section: Section, part_id: str, path: str = "") -> Any:
+def require_part(state: Snapshot, section: Section, part_id: str, path: FieldPath = ()) -> Any:
     known = getattr(state, section)
     if part_id not in known:
         kind = section.removesuffix("s")
         message = f"The run has no {kind} {quote(part_id)}. {suggest(part_id, known)}"
-        raise invalid(f"unknown_{kind}", path or f"{section}.{part_id}", message)
+        raise invalid(f"unknown_{kind}", path or (section, part_id), message)
     return known[part_id]
+
+
+def count_request(state: Snapshot, steps: int, tuning_calls: int, **sections: Any) -> Snapshot:
+    """Count one request, in which `tuning_calls` of the `steps` were of tunable operators."""
+    if max(state.steps + steps, state.reports + 1) > limits.COUNT:
+        message = "This would take the run past 2^53 − 1 proposals. Check `proposals`."
+        raise invalid("limit_exceeded", ("operators",), message)
+    schedule = state.schedule
+    # As in BEAST, the counter stops at the end of the delay unless tuning is off.
+    ceiling = schedule.auto_optimize_delay if schedule.auto_optimize else limits.COUNT
+    counted = state.replace(
+        reports=state.reports + 1,
+        steps=state.steps + steps,
+        delay_count=max(state.delay_count, min(state.delay_count + tuning_calls, ceiling)),
+        **sections,
+    )
+    return finalize_all_if_ended(counted) if tuning_left(state) else counted
+
+
+def estimated_numbers(state: Snapshot) -> int:
+    return sum(
+        estimator.stored_numbers(part) + listed_count(part.gain)
+        for section, estimator in ESTIMATORS.items()
+        for part in getattr(state, section).values()
+    )
+
+
+def too_large() -> RefusalError:
+    return invalid(
+        "limit_exceeded",
+        (),
+        f"A run stores at most {limits.STORED_NUMBERS:,} numbers in its arrays and listed gains, "
+        "where a phase counts for 64. Spread these over several runs.",
+    )
+
+
+def require_storable(state: Snapshot) -> None:
+    listed = sum(listed_count(operator.gain) for operator in state.operators.values())
+    if listed + estimated_numbers(state) > limits.STORED_NUMBERS:
+        raise too_large()

@@ -5,24 +5,23 @@ from typing import Any
 
 from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.numerics.thinning import Point
-from gainkeeper.operators import update as tuning
 from gainkeeper.operators import views
-from gainkeeper.operators.horizon import horizon_of
-from gainkeeper.operators.reach import reach_within
-from gainkeeper.operators.stages import Stage
+from gainkeeper.operators.reach import horizon_of, reach_within
+from gainkeeper.operators.stages import stage_of
+from gainkeeper.operators.update import point_of, warnings_of
 from gainkeeper.runs.state import PartKey, Run, parts
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.reports import Report
-from gainkeeper.schemas.runs import ChainView, ReportAnswer, RunConfig, RunView
+from gainkeeper.schemas.runs import ChainView, ReportAnswer, RunConfig, RunView, Snapshot
 
 
-def alerts(run: Run, operator_ids: Iterable[str]) -> Iterator[Finding]:
+def operator_warnings(run: Run, operator_ids: Iterable[str]) -> Iterator[Finding]:
     for operator_id in operator_ids:
-        yield from tuning.alerts(run.state.operators[operator_id], f"operators.{operator_id}")
+        yield from warnings_of(run.state.operators[operator_id], ("operators", operator_id))
 
 
 def view(run: Run, notes: Sequence[Finding] = (), writer: str | None = None) -> RunView:
-    state, circumstances = run.state, run.circumstances()
+    state, context = run.state, run.context()
     estimates: dict[str, Any] = {
         section: {key: estimator.view(part) for key, part in getattr(state, section).items()}
         for section, estimator in ESTIMATORS.items()
@@ -32,30 +31,30 @@ def view(run: Run, notes: Sequence[Finding] = (), writer: str | None = None) -> 
         revision=run.revision,
         steps=state.steps,
         chains={name: ChainView(sequence=chain.sequence) for name, chain in run.chains.items()},
-        findings=[*notes, *run.advice, *alerts(run, state.operators)],
+        findings=[*notes, *run.advice, *operator_warnings(run, state.operators)],
         writer=writer,
         schedule=state.schedule,
         delay_count=state.delay_count,
         planned_steps=state.planned_steps,
-        operators={key: views.view(part, circumstances) for key, part in state.operators.items()},
+        operators={key: views.view(part, context) for key, part in state.operators.items()},
         **estimates,
     )
 
 
 def view_at_load(run: Run, config: RunConfig, notes: Sequence[Finding] = ()) -> RunView:
     """The view, with how far each operator can travel in the planned steps."""
-    answer = view(run, notes)
+    response = view(run, notes)
     if horizon := horizon_of(run.state):
         for operator in config.operators:
             stored = run.state.operators[operator.id]
-            answer.operators[operator.id].reach = reach_within(horizon, operator, stored)
-    return answer
+            response.operators[operator.id].reach = reach_within(horizon, operator, stored)
+    return response
 
 
-def report_answer(run: Run, report: Report, chain: str | None, stage_before: Stage) -> ReportAnswer:
-    state, circumstances = run.state, run.circumstances()
-    touched = report.operators if circumstances.stage is stage_before else state.operators
-    operators = {key: views.progress(state.operators[key], circumstances) for key in touched}
+def report_response(run: Run, report: Report, chain: str | None, before: Snapshot) -> ReportAnswer:
+    state, context = run.state, run.context()
+    touched = report.operators if context.stage is stage_of(before)[0] else state.operators
+    operators = {key: views.progress(state.operators[key], context) for key in touched}
     estimates: dict[str, Any] = {
         section: {
             key: estimator.progress(getattr(state, section)[key])
@@ -68,17 +67,17 @@ def report_answer(run: Run, report: Report, chain: str | None, stage_before: Sta
         revision=run.revision,
         steps=state.steps,
         chains={} if chain is None else {chain: ChainView(sequence=run.chains[chain].sequence)},
-        findings=list(alerts(run, operators)),
+        findings=list(operator_warnings(run, operators)),
         operators=operators,
         **estimates,
     )
 
 
 def present_points(run: Run) -> dict[PartKey, list[Point]]:
-    circumstances = run.circumstances()
+    context = run.context()
     return {
         (section, key): [
-            tuning.point_of(part, circumstances)
+            point_of(part, context)
             if section == "operators"
             else ESTIMATORS[section].point_of(part)
         ]

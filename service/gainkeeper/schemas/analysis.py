@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.base import Answer, Model, PositiveCount, Target, is_none
+from gainkeeper.schemas.base import Model, OpenProbability, PositiveCount, ResponseModel, is_none
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.gains import Gain
 
@@ -15,13 +15,16 @@ class GainAnalysisRequest(Model):
     """The schedule."""
     steps: PositiveCount | None = None
     """How many steps the run takes. For a gain that ends in a list, all of them by default."""
-    target_acceptance: Target = 0.234
+    target_acceptance: OpenProbability = 0.234
     """The target of an operator that would use the gain. It splits the reach into up and down."""
     noise_variance: float = Field(1, ge=0, le=limits.LARGEST_VALUE)
     """τ²: the variance of each observation of a statistic that would use the gain."""
 
+    def cost(self) -> float:
+        return 2_000 * len(self.gain.phases) if self.gain.kind == "piecewise" else 0
 
-class RobbinsMonro(Answer):
+
+class RobbinsMonro(ResponseModel):
     """The two classic conditions. They concern the gains, and prove nothing about a sampler."""
 
     sum_diverges: bool
@@ -34,7 +37,7 @@ class RobbinsMonro(Answer):
     """Why."""
 
 
-class Reach(Answer):
+class Reach(ResponseModel):
     """How far a value on the log scale can travel."""
 
     log10_up: float
@@ -43,7 +46,7 @@ class Reach(Answer):
     """Powers of ten downwards, if every proposal is rejected."""
 
 
-class GainAnalysis(Answer):
+class GainAnalysis(ResponseModel):
     """What follows from a schedule. Variances assume independent noise."""
 
     robbins_monro: RobbinsMonro
@@ -64,10 +67,10 @@ class GainAnalysis(Answer):
     start_weight: float | None
     """The weight that its start then still has, `∏(1 − γ)`; null when `final_variance` is."""
     findings: list[Finding]
-    """Doubts about the schedule."""
+    """Warnings about the schedule."""
 
 
-class OperatorReach(Answer):
+class OperatorReach(ResponseModel):
     """How far an operator's value can travel in the rest of the run."""
 
     steps: int

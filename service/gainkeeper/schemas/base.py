@@ -1,7 +1,7 @@
 """Base classes and the field types that many models share."""
 
 import unicodedata
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -32,22 +32,20 @@ class Model(BaseModel):
     )
 
     def replace(self, **changes: Any) -> Self:
-        """What `model_copy` does, in half its time. A report needs it for every operator."""
-        copy, assign = object.__new__(type(self)), object.__setattr__
-        assign(copy, "__dict__", self.__dict__ | changes)
-        assign(copy, "__pydantic_fields_set__", self.__pydantic_fields_set__.union(changes))
-        assign(copy, "__pydantic_extra__", None)
-        assign(copy, "__pydantic_private__", None)
-        return copy
+        return self.model_copy(update=changes)
+
+    def cost(self) -> float:
+        """Roughly, how many numbers its use touches beyond those that a small body can hold."""
+        return 0
 
 
-class Answer(BaseModel):
+class ResponseModel(BaseModel):
     """What the service writes. Clients ignore fields that a newer service adds."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True)
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
 
     def encode(self) -> bytes:
-        return self.__pydantic_serializer__.to_json(self)
+        return self.model_dump_json().encode()
 
 
 def _whole_float_as_int(value: Any) -> Any:
@@ -80,7 +78,7 @@ Count = Annotated[int, Field(ge=0, le=limits.COUNT), Whole]
 PositiveCount = Annotated[int, Field(ge=1, le=limits.COUNT), Whole]
 Dimension = Annotated[int, Field(ge=1, le=limits.DIMENSION), Whole]
 Probability = Annotated[float, Field(ge=0, le=1)]
-Target = Annotated[float, Field(gt=0, lt=1)]
+OpenProbability = Annotated[float, Field(gt=0, lt=1)]
 Value = Annotated[float, Field(ge=-limits.LARGEST_VALUE, le=limits.LARGEST_VALUE)]
 PositiveValue = Annotated[float, Field(ge=limits.SMALLEST_VALUE, le=limits.LARGEST_VALUE)]
 
@@ -93,3 +91,15 @@ ListOrObject = Annotated[
     Annotated[T, Tag("<list>")] | Annotated[M, Tag("<object>")],
     Discriminator(lambda given: "<object>" if isinstance(given, dict | Model) else "<list>"),
 ]
+
+
+class PartState(Model):
+    SETTINGS: ClassVar[tuple[str, ...]]
+    """The fields that give the rest its meaning. A resume changes them only when told to."""
+
+    defaulted: Annotated[list[Id], Field(max_length=20)] = []
+    """The settings that came from a built-in default. They outlive a change of that default."""
+
+    @classmethod
+    def unset_in(cls, config: Model) -> list[str]:
+        return [name for name in cls.SETTINGS if name not in config.model_fields_set]

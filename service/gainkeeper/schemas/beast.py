@@ -4,22 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from gainkeeper.schemas.base import Answer, Model, is_none
+from gainkeeper.schemas.base import Model, ResponseModel, is_none
 from gainkeeper.schemas.runs import RunConfig, RunView, Snapshot
 
 BeastVersion = Literal["2.6", "2.7", "2.8.0-rc2", "3"]
 """`2.8.0-rc2` stands for every build of BEAST 3 from before it had `gainExponent`."""
-
-UPLOAD_BYTES = 512 * 2**20
-SIDE_FILE_BYTES = 64 * 2**20
-"""For a state file or a file of variables, which are held whole."""
-MARKUP = 5_000_000
-"""Tags, attributes, elements and stretches of text."""
-VARIABLE_USES = 1_000_000
-ELEMENTS = 200_000
-"""With plates expanded, and without sequences and taxa."""
-DEPTH = 100
-SUBSCHEDULES = 100
 
 
 class AnalysisForm(Model):
@@ -43,7 +32,7 @@ class StateForm(Model):
     """A state file of the analysis that the run tunes."""
 
 
-class DeclaredOperator(Answer):
+class DeclaredOperator(ResponseModel):
     """An operator as the XML declares it."""
 
     id: str

@@ -1,6 +1,6 @@
 """An adapted proposal covariance: as configured, as stored, as reported on and as shown."""
 
-from math import isqrt
+from math import inf, isqrt
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,9 +8,17 @@ from pydantic_core import PydanticCustomError
 
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.arrays import Array
-from gainkeeper.schemas.base import Answer, Count, Dimension, Id, Model, Rows, Vector
+from gainkeeper.schemas.base import (
+    Count,
+    Dimension,
+    Id,
+    Model,
+    PartState,
+    ResponseModel,
+    Rows,
+    Vector,
+)
 from gainkeeper.schemas.gains import Gain, PowerGain
-from gainkeeper.schemas.parts import PartState
 
 
 class CovarianceSettings(Model):
@@ -31,6 +39,9 @@ class CovarianceSettings(Model):
                 {"most": most, "dimension": self.dimension},
             )
         return self
+
+    def cost(self) -> float:
+        return self.dimension * (self.dimension if self.form == "dense" else 1)
 
 
 class CovarianceConfig(CovarianceSettings):
@@ -69,8 +80,11 @@ class CovarianceReport(Model):
     draws: Rows[Vector]
     """One list of coordinates per draw."""
 
+    def cost(self) -> float:
+        return inf  # Its loop may have to be compiled first.
 
-class CovarianceProgress(Answer):
+
+class CovarianceProgress(ResponseModel):
     """What a sampler needs to propose with."""
 
     factor: Array

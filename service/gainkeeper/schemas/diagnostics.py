@@ -1,11 +1,11 @@
 """What a run's history shows."""
 
-from gainkeeper.schemas.base import Answer
+from gainkeeper.schemas.base import ResponseModel
 from gainkeeper.schemas.findings import Finding
 
 
-class Diagnostics(Answer):
-    """Signs of trouble in a run. Their absence is no proof of convergence.
+class Diagnostics(ResponseModel):
+    """Evidence of trouble in a run. Its absence is no proof of convergence.
 
     Of a statistic, only the first 16 numbers are examined. Covariances are not examined.
     """

@@ -8,12 +8,12 @@ from pydantic_core import PydanticCustomError
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.arrays import Array, Observations
 from gainkeeper.schemas.base import (
-    Answer,
     Count,
     ListOrObject,
     Model,
     PositiveCount,
     Probability,
+    ResponseModel,
     Whole,
     is_none,
 )
@@ -86,7 +86,7 @@ Formula = PowerGain | ConstantGain | LogarithmicGain | ListedGain
 
 
 class Phase(Model):
-    """A stretch of a piecewise gain. Its own steps count from 1."""
+    """A part of a piecewise gain. Its own steps count from 1."""
 
     steps: PositiveCount | None = Field(None, exclude_if=is_none)
     """How long the phase lasts. The last phase has none: it goes on."""
@@ -158,14 +158,17 @@ class GainValuesRequest(Model):
     ]
     """A list of step numbers, which count from 1, or a range."""
 
+    def cost(self) -> float:
+        return self.steps.count if isinstance(self.steps, StepRange) else 0
 
-class GainValues(Answer):
+
+class GainValues(ResponseModel):
     """The gain at each step that was asked for."""
 
     values: list[float]
     """In the order of the steps."""
     findings: list[Finding]
-    """Doubts about the schedule."""
+    """Warnings about the schedule."""
 
 
 class GainUpdatesRequest(Model):
@@ -181,12 +184,12 @@ class GainUpdatesRequest(Model):
     """How many steps were taken before these."""
 
 
-class GainUpdates(Answer):
-    """The course of the running value."""
+class GainUpdates(ResponseModel):
+    """The path of the running value."""
 
     gains: list[float]
     """The gain used at each step."""
     path: list[Array | None]
     """The value after each step. Without a start, it is null until the first gain above 0."""
     findings: list[Finding]
-    """Doubts about the schedule."""
+    """Warnings about the schedule."""

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from gainkeeper.schemas.base import Answer
+from gainkeeper.schemas.base import ResponseModel
 
 
-class Health(Answer):
+class Health(ResponseModel):
     """The service is up and its database answers."""
 
     status: Literal["ok"]

@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import Literal
 
-from gainkeeper.schemas.base import Answer
+from gainkeeper.schemas.base import ResponseModel
 
 EventKind = Literal["created", "resumed", "switched", "imported", "rewound", "frozen", "restarted"]
 
 
-class Event(Answer):
+class Event(ResponseModel):
     """A change to the run other than a report."""
 
     kind: EventKind
@@ -21,8 +21,8 @@ class Event(Answer):
     """What changed."""
 
 
-class Trace(Answer):
-    """Points in the course of one part of a run, as equally long columns.
+class Trace(ResponseModel):
+    """Points in the history of one part of a run, as equally long columns.
 
     The first 128 counts are all kept, and then 64 in every doubling. The last point is the present.
     """
@@ -41,7 +41,7 @@ class Trace(Answer):
     """An operator's accepted share of the proposals since the point before."""
 
 
-class History(Answer):
+class History(ResponseModel):
     """Traces by id, and events from oldest to newest."""
 
     name: str

@@ -32,3 +32,25 @@ HELD_BODY_BYTES = 8 * BODY_BYTES
 """Of all large requests in progress together."""
 WORKER_JOBS = 512
 LONG_JOBS_PER_WORKER = 8
+
+SMALL_BODY_BYTES = 2**16
+"""A larger body is parsed by a worker, and draws on `HELD_BODY_BYTES`."""
+LIGHT_COST = 10_000
+"""A request of a higher `cost` is computed by a worker."""
+
+SIMULATED_PROPOSALS = 20_000_000
+SIMULATED_REPORTS = 250_000
+"""Per request, over all its gains, repeats and chains."""
+ORDER_CELLS = 10_000_000
+"""Rows times columns. A short series with many lags asks for far more than it sends."""
+
+UPLOAD_BYTES = 512 * 2**20
+SIDE_FILE_BYTES = 64 * 2**20
+"""For a state file or a file of variables, which are held whole."""
+XML_MARKUP = 5_000_000
+"""Tags, attributes, elements and stretches of text."""
+VARIABLE_USES = 1_000_000
+XML_ELEMENTS = 200_000
+"""With plates expanded, and without sequences and taxa."""
+XML_DEPTH = 100
+SUBSCHEDULES = 100

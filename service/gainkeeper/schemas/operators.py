@@ -6,20 +6,20 @@ from pydantic import AfterValidator, Field, model_validator
 
 from gainkeeper.schemas.analysis import OperatorReach
 from gainkeeper.schemas.base import (
-    Answer,
     Count,
     Id,
     Model,
+    OpenProbability,
+    PartState,
     PositiveCount,
     PositiveValue,
     Probability,
-    Target,
+    ResponseModel,
     Value,
     Whole,
     is_none,
 )
 from gainkeeper.schemas.gains import Exponent
-from gainkeeper.schemas.parts import PartState
 from gainkeeper.schemas.rules import Memory, OperatorGain
 
 Scale = Literal["log", "logit", "identity"]
@@ -70,7 +70,7 @@ class OperatorConfig(Model):
     """Overrides the schedule: the k-th tuned proposal has gain `(k + 1)^−exponent`."""
     gain: OperatorGain | None = None
     """Overrides the schedule with any gain."""
-    target_acceptance: Target | None = None
+    target_acceptance: OpenProbability | None = None
     """The type's target by default, or 0.234."""
     scale: Scale | None = None
     """The scale that steps are taken on. The type's by default, or `log`."""
@@ -95,6 +95,9 @@ class OperatorConfig(Model):
     taxa: Annotated[int, Field(ge=2, le=10**9), Whole] | None = None
     """For a subtree slide: the number of tips."""
 
+    def cost(self) -> float:
+        return 100
+
 
 class OperatorState(PartState):
     """All that is stored about an operator. Its settings are resolved."""
@@ -118,7 +121,7 @@ class OperatorState(PartState):
     """The gain in use."""
     gain_source: GainSource
     """The level that the gain came from."""
-    target_acceptance: Target
+    target_acceptance: OpenProbability
     """The acceptance that tuning aims at."""
     scale: Scale
     """The scale that steps are taken on."""
@@ -149,6 +152,9 @@ class OperatorState(PartState):
     def gain_exponent(self) -> float | None:
         return self.gain.exponent if self.gain.kind == "power" else None
 
+    def cost(self) -> float:
+        return 100
+
 
 class OperatorReport(Model):
     """What an operator's proposals since its last report came to."""
@@ -171,8 +177,11 @@ class OperatorReport(Model):
             )
         return self
 
+    def cost(self) -> float:
+        return 25
 
-class OperatorProgress(Answer):
+
+class OperatorProgress(ResponseModel):
     """What a sampler needs to go on with an operator."""
 
     value: float | None

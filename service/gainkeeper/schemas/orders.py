@@ -1,11 +1,12 @@
 """The choice of how many parameters a linear model should have."""
 
+from math import inf
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.base import Answer, Model, Rows, Vector, Whole
+from gainkeeper.schemas.base import Model, ResponseModel, Rows, Vector, Whole
 from gainkeeper.schemas.findings import Finding
 
 
@@ -31,8 +32,11 @@ class OrderRequest(Model):
             raise ValueError(f"Send `series` and `max_order`, or else `x` and `y` (got {names})")
         return self
 
+    def cost(self) -> float:
+        return inf
 
-class OrderFit(Answer):
+
+class OrderFit(ResponseModel):
     """A least-squares fit of N parameters to m rows."""
 
     order: int
@@ -55,7 +59,7 @@ class OrderFit(Answer):
     """The residuals' Ljung–Box Q at 10 lags; null for an exact fit, and for 10 rows or fewer."""
 
 
-class OrderChoice(Answer):
+class OrderChoice(ResponseModel):
     """The order that each criterion picks."""
 
     cost_rule: int
@@ -66,7 +70,7 @@ class OrderChoice(Answer):
     """The smallest BIC. This is the one to use."""
 
 
-class OrderTable(Answer):
+class OrderTable(ResponseModel):
     """Nested models, fitted to the same rows."""
 
     rows: int
@@ -76,4 +80,4 @@ class OrderTable(Answer):
     choice: OrderChoice
     """The order that each criterion picks."""
     findings: list[Finding]
-    """Doubts about the data and the choice."""
+    """Warnings about the data and the choice."""

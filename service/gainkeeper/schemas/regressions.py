@@ -1,23 +1,24 @@
 """A recursive linear estimate: as configured, as stored, as reported on and as shown."""
 
+from math import inf
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from gainkeeper.schemas.base import (
-    Answer,
     Count,
     Dimension,
     Id,
     ListOrObject,
     Model,
+    OpenProbability,
+    PartState,
+    ResponseModel,
     Rows,
-    Target,
     Vector,
     Whole,
 )
 from gainkeeper.schemas.gains import Factor, Gain, PowerGain
-from gainkeeper.schemas.parts import PartState
 
 Method = Literal["sign_balance", "stochastic_gradient", "rls"]
 
@@ -45,10 +46,13 @@ class RegressionSettings(Model):
     """`rls`: P₀ is this times the identity. Keep it far above 1/x², or the start holds on."""
     residual_window: Annotated[int, Field(ge=20, le=10_000), Whole] = 500
     """How many recent errors the diagnostics test."""
-    test_level: Target = 0.02
+    test_level: OpenProbability = 0.02
     """The nominal chance that the four significance tests, together, flag a healthy estimate."""
     noise_sd: Annotated[float, Field(gt=0, le=1e150)] | None = None
     """The noise's standard deviation, if you know it. It switches on the Chebyshev test."""
+
+    def cost(self) -> float:
+        return self.dimension**2 + self.residual_window
 
 
 class RegressionConfig(RegressionSettings):
@@ -106,8 +110,11 @@ class RegressionReport(Model):
     y: Rows[float]
     """One response per row."""
 
+    def cost(self) -> float:
+        return inf  # Its loops may have to be compiled first.
 
-class RegressionProgress(Answer):
+
+class RegressionProgress(ResponseModel):
     """Where an estimate stands."""
 
     coefficients: list[float]
@@ -118,7 +125,7 @@ class RegressionProgress(Answer):
     """What the gain is multiplied by; 1 unless the method is `sign_balance`."""
 
 
-class Residuals(Answer):
+class Residuals(ResponseModel):
     """The recent prediction errors, each made before its row was learnt from."""
 
     count: int

@@ -11,7 +11,7 @@ from gainkeeper.schemas.base import Id, ListOrObject, Model, PositiveCount, Rows
 from gainkeeper.schemas.covariances import CovarianceReport
 from gainkeeper.schemas.operators import OperatorReport
 from gainkeeper.schemas.regressions import RegressionReport
-from gainkeeper.schemas.runs import PerEstimate, PerOperator
+from gainkeeper.schemas.runs import PerEstimate, PerOperator, cost_of_parts
 from gainkeeper.schemas.statistics import StatisticReport
 
 _INFINITIES = ["-Infinity", "Infinity"]
@@ -60,6 +60,9 @@ class Report(Sequenced):
     """By id."""
     covariances: PerEstimate[CovarianceReport] = Field(default_factory=dict)
     """By id."""
+
+    def cost(self) -> float:
+        return cost_of_parts(self)
 
 
 class PackedOperators(Model):

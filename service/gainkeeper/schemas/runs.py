@@ -1,13 +1,22 @@
 """A run: its configuration, its snapshot and its answers."""
 
 from datetime import datetime
-from typing import Annotated, Any, Final, Literal, TypeVar
+from math import fsum
+from typing import Annotated, Any, Final, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field
 from pydantic_core import PydanticKnownError
 
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.base import Answer, Count, Id, Model, PositiveCount, PositiveValue, is_none
+from gainkeeper.schemas.base import (
+    Count,
+    Id,
+    Model,
+    PositiveCount,
+    PositiveValue,
+    ResponseModel,
+    is_none,
+)
 from gainkeeper.schemas.covariances import (
     CovarianceConfig,
     CovarianceProgress,
@@ -39,7 +48,11 @@ from gainkeeper.schemas.statistics import (
 Mode = Literal["create", "resume", "either"]
 OnChange = Literal["refuse", "switch"]
 Section = Literal["operators", "statistics", "regressions", "covariances"]
-SECTIONS: Final[tuple[Section, ...]] = ("operators", "statistics", "regressions", "covariances")
+SECTIONS: Final[tuple[Section, ...]] = get_args(Section)
+
+
+def cost_of_parts(model: Model) -> float:
+    return fsum([part.cost() for name in SECTIONS for part in getattr(model, name).values()])
 
 
 def _at_most(limit: int) -> BeforeValidator:
@@ -77,6 +90,9 @@ class RunConfig(Model):
     planned_steps: PositiveCount | None = None
     """The proposals of all operators in the whole run. From it follows how far each can travel."""
 
+    def cost(self) -> float:
+        return sum(part.cost() for section in SECTIONS for part in getattr(self, section))
+
 
 class Snapshot(Model):
     """A run's whole state. Keep one with each of the sampler's own saves."""
@@ -102,6 +118,9 @@ class Snapshot(Model):
     covariances: PerEstimate[CovarianceState] = {}
     """By id."""
 
+    def cost(self) -> float:
+        return cost_of_parts(self)
+
 
 class Restore(Model):
     """What a sampler that restarts from its own save has in hand."""
@@ -110,6 +129,9 @@ class Restore(Model):
     """The configuration to go on with."""
     snapshot: Snapshot
     """The run's state at that save."""
+
+    def cost(self) -> float:
+        return self.config.cost() + self.snapshot.cost()
 
 
 class Freeze(Model):
@@ -128,14 +150,14 @@ class Restart(Model):
     """By id, the value to restart from; null for the operator's averaged value."""
 
 
-class ChainView(Answer):
+class ChainView(ResponseModel):
     """An open chain."""
 
     sequence: int
     """The number of its last report; 0 before the first."""
 
 
-class _RunAnswer(Answer):
+class _RunAnswer(ResponseModel):
     name: str | None
     """The run's name; null when a configuration is only validated."""
     revision: int
@@ -182,7 +204,7 @@ class RunView(_RunAnswer):
     """By id."""
 
 
-class RunSummary(Answer):
+class RunSummary(ResponseModel):
     """A line in the list of runs."""
 
     name: str
@@ -199,7 +221,7 @@ class RunSummary(Answer):
     """When it last changed."""
 
 
-class RunPage(Answer):
+class RunPage(ResponseModel):
     """Runs in the order of their names."""
 
     runs: list[RunSummary]

@@ -1,16 +1,13 @@
 """Comparing gains on built-in targets."""
 
+from math import inf
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gainkeeper.schemas.base import Answer, Count, Id, Model, Whole
+from gainkeeper.schemas.base import Count, Id, Model, ResponseModel, Whole
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.rules import OperatorGain
-
-MOST_PROPOSALS = 20_000_000
-MOST_REPORTS = 250_000
-"""Per request, over all its gains, repeats and chains."""
 
 TargetName = Literal[
     "normal",
@@ -59,9 +56,12 @@ class SimulationRequest(Model):
     seed: Count = 0
     """The same request gives the same answer."""
 
+    def cost(self) -> float:
+        return inf
 
-class SimulatedTrace(Answer):
-    """The course of the first repeat, thinned to a few hundred points."""
+
+class SimulatedTrace(ResponseModel):
+    """The path of the first repeat, thinned to a few hundred points."""
 
     proposals: list[int]
     """How many proposals each chain had made, from 0."""
@@ -73,7 +73,7 @@ class SimulatedTrace(Answer):
     """The value that would have met the target acceptance at that moment."""
 
 
-class SimulatedGain(Answer):
+class SimulatedGain(ResponseModel):
     """How one gain fared. Counts are per chain. Dual averaging is judged by its averaged value."""
 
     settled_after: int | None
@@ -94,7 +94,7 @@ class SimulatedGain(Answer):
     """What a live run's last answer would have held, in any repeat. No diagnostics are run."""
 
 
-class Simulation(Answer):
+class Simulation(ResponseModel):
     """How each gain fared."""
 
     target: TargetName

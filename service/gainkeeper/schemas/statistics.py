@@ -1,11 +1,20 @@
 """A running SAEM statistic: as configured, as stored, as reported on and as shown."""
 
+from math import prod
+
 from pydantic import Field
 
-from gainkeeper.schemas.arrays import Array, Observations
-from gainkeeper.schemas.base import Answer, Count, Id, Model, PositiveCount, is_none
+from gainkeeper.schemas.arrays import Array, Observations, shape_of
+from gainkeeper.schemas.base import (
+    Count,
+    Id,
+    Model,
+    PartState,
+    PositiveCount,
+    ResponseModel,
+    is_none,
+)
 from gainkeeper.schemas.gains import Gain
-from gainkeeper.schemas.parts import PartState
 
 
 class StatisticSettings(Model):
@@ -41,6 +50,9 @@ class StatisticState(StatisticSettings, PartState):
     averaged_count: Count = 0
     """How many values that mean holds."""
 
+    def cost(self) -> float:
+        return prod(shape_of(self.value))
+
 
 class StatisticReport(Model):
     """Simulated statistics of consecutive iterations."""
@@ -51,7 +63,7 @@ class StatisticReport(Model):
     """One number or array per iteration."""
 
 
-class StatisticProgress(Answer):
+class StatisticProgress(ResponseModel):
     """Where a statistic stands."""
 
     value: Array | None

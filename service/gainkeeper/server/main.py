@@ -9,15 +9,12 @@ import socket
 from contextlib import closing, suppress
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from gainkeeper.api.admission import Front
 from gainkeeper.api.app import create_app
-from gainkeeper.api.shortcut import ReportShortcut
 from gainkeeper.errors import SetupError
 from gainkeeper.keeper import Keeper
-from gainkeeper.schemas import limits
 from gainkeeper.server import logs
+from gainkeeper.server.protocol import HttpProtocol
 from gainkeeper.server.settings import read_settings, unknown_variables
 from gainkeeper.server.tokens import tokens_for
 from gainkeeper.store.store import Store
@@ -44,11 +41,11 @@ def serve(host: str, port: int) -> None:
         bound_host, bound_port = listener.getsockname()[:2]
         tokens = tokens_for(settings, bound_host)
         with closing(Store(address.url)) as store, closing(Workers(settings.workers)) as workers:
-            app = ReportShortcut(create_app(Keeper(store, workers)))
+            app = create_app(Keeper(store, workers), tokens, settings.max_requests)
             _collect_rarely()
             config = uvicorn.Config(
-                Front(app, tokens, settings.max_requests),
-                http=_BoundedHeads,
+                app,
+                http=HttpProtocol,
                 lifespan="off",
                 ws="none",
                 log_config=None,
@@ -90,18 +87,3 @@ def _listen(host: str, port: int) -> socket.socket:
     # Connections inherit it, so a node that dies in mid-request does not keep its place for ever.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
     return listener
-
-
-class _BoundedHeads(HttpToolsProtocol):
-    """Uvicorn alone would buffer an endless header, from a caller who has shown no token yet."""
-
-    _head_bytes = 0
-
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self.cycle is not None and self.cycle.scope is self.scope:  # The head is complete.
-            self._head_bytes = 0
-            return
-        self._head_bytes += len(data)
-        if self._head_bytes > limits.HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"A URL and its headers hold at most {limits.HEAD_BYTES} bytes.")

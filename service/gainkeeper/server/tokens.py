@@ -1,58 +1,22 @@
-"""Who may call the service."""
+"""Where the service's tokens come from."""
 
-import hashlib
-import hmac
 import logging
 import os
 import re
 import secrets
-from collections.abc import Iterable
 from contextlib import suppress
-from enum import Enum, auto
-from ipaddress import ip_address
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from pydantic import SecretStr
 
+from gainkeeper.api.auth import Tokens, is_loopback
 from gainkeeper.errors import SetupError
+from gainkeeper.files import atomic_write
 from gainkeeper.server.settings import Settings, variable
 
 logger = logging.getLogger(__name__)
 
 _SENDABLE = re.compile(r"[!-~]+")
-
-
-class Right(Enum):
-    READ = auto()
-    WRITE = auto()
-
-
-class Tokens:
-    """Holds digests, so that comparing takes the same time whatever a token's length."""
-
-    def __init__(self, write: Iterable[str] = (), read: Iterable[str] = ()) -> None:
-        self._rights = [(_digest(token.encode()), Right.WRITE) for token in write]
-        self._rights += [(_digest(token.encode()), Right.READ) for token in read]
-        self.required = bool(self._rights)
-
-    def right_of(self, offered: bytes) -> Right | None:
-        digest, found = _digest(offered), None
-        for known, right in self._rights:
-            if hmac.compare_digest(digest, known):
-                found = right
-        return found
-
-
-def _digest(token: bytes) -> bytes:
-    return hashlib.sha256(token).digest()
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def tokens_for(settings: Settings, host: str) -> Tokens:
@@ -113,17 +77,12 @@ def _split(text: str, source: str) -> list[str]:
 def _own_token(path: Path) -> list[str]:
     if not path.exists():
         try:
-            _write_once(path, secrets.token_hex(32))
+            # Of two services that start together, the first wins.
+            with suppress(FileExistsError), atomic_write(path, replace=False) as draft:
+                draft.write_text(secrets.token_hex(32) + "\n")
         except OSError as failure:
             raise SetupError(
                 f"Cannot write a token to {path}: {failure.strerror}. Set {variable('tokens')}."
             ) from None
     logger.warning("%s is not set, so callers need the token in %s", variable("tokens"), path)
     return _read(path)
-
-
-def _write_once(path: Path, token: str) -> None:
-    """The file is private and never seen half written. Of two services, the first wins."""
-    with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-        print(token, file=draft, flush=True)
-        path.hardlink_to(draft.name)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gainkeeper.gains.sequence import Floats
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.jit import compiled
 from gainkeeper.simulation.targets import Target, exact_draws, log_density, width
 
 _BLOCK = 20_000
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """What some proposals of one size came to."""
 
     accepted: int
@@ -23,19 +23,19 @@ class Stretch(NamedTuple):
     """The first coordinate after each."""
 
 
-class Chain:
-    """Its random numbers do not depend on how its proposals are cut into stretches."""
+class Sampler:
+    """Its random numbers do not depend on how its proposals are cut into segments."""
 
     def __init__(self, target: Target, random: np.random.Generator) -> None:
         self._target = target
         self._position = exact_draws(target, 1, random)[0]
         self._normals, self._uniforms = random.spawn(2)
 
-    def run(self, size: float, count: int) -> Stretch:
+    def run(self, size: float, count: int) -> Segment:
         normals = self._normals.standard_normal((count, self._target.dimension))
         uniforms = self._uniforms.random((count, 2))
         # Numba reads a plain tuple many times faster than a named one.
-        return Stretch(*_run(tuple(self._target), self._position, size, normals, uniforms))
+        return Segment(*_run(tuple(self._target), self._position, size, normals, uniforms))
 
 
 def propose(

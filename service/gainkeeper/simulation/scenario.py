@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gainkeeper.gains.sequence import Floats
-from gainkeeper.operators import update as tuning
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.operators.leases import lease
-from gainkeeper.operators.stages import Circumstances, Stage
+from gainkeeper.operators.stages import RunContext, Stage
+from gainkeeper.operators.update import next_gain_of, update_operator
 from gainkeeper.schemas.operators import OperatorReport, OperatorState
 from gainkeeper.schemas.simulations import Shift
-from gainkeeper.simulation.samplers import Chain, Stretch
+from gainkeeper.simulation.samplers import Sampler, Segment
 from gainkeeper.simulation.targets import Target
 
 
@@ -31,17 +31,17 @@ class Moment(NamedTuple):
     at: int
     """How many proposals the reporting chain has made."""
     operator: OperatorState
-    stretch: Stretch
+    segment: Segment
 
 
 def run(operator: OperatorState, scenario: Scenario, seed: Iterable[int]) -> Iterator[Moment]:
     """The chains are equally fast, and report in the order that their leases end."""
     streams = np.random.default_rng(list(seed)).spawn(scenario.chains)
-    chains = [Chain(scenario.target, stream) for stream in streams]
-    circumstances = Circumstances(Stage.TUNING)
+    chains = [Sampler(scenario.target, stream) for stream in streams]
+    context = RunContext(Stage.TUNING)
 
     def take_lease(chain: int, at: int) -> tuple[int, int, int, float]:
-        allowed = lease(operator, circumstances, tuning.next_gain(operator, circumstances))
+        allowed = lease(operator, context, next_gain_of(operator, context))
         assert operator.value is not None
         return min(at + allowed, scenario.proposals), chain, at, operator.value
 
@@ -50,22 +50,22 @@ def run(operator: OperatorState, scenario: Scenario, seed: Iterable[int]) -> Ite
     heard_from: set[int] = set()
     while sampling:
         end, chain, begin, used = heappop(sampling)
-        stretch = _sample(chains[chain], used, begin, end, scenario.shift)
+        segment = _sample(chains[chain], used, begin, end, scenario.shift)
         report = OperatorReport(
             proposals=end - begin,
-            accepted=stretch.accepted,
-            mean_acceptance=stretch.acceptance / (end - begin),
+            accepted=segment.accepted,
+            mean_acceptance=segment.acceptance / (end - begin),
         )
-        operator = tuning.take_report(operator, report, used, circumstances)
+        operator = update_operator(operator, report, used, context)
         if chain not in heard_from:
             heard_from.add(chain)
-            circumstances = circumstances._replace(chains=len(heard_from))
-        yield Moment(end, operator, stretch)
+            context = context._replace(chains=len(heard_from))
+        yield Moment(end, operator, segment)
         if end < scenario.proposals:
             heappush(sampling, take_lease(chain, end))
 
 
-def _sample(chain: Chain, size: float, begin: int, end: int, shift: Shift | None) -> Stretch:
+def _sample(chain: Sampler, size: float, begin: int, end: int, shift: Shift | None) -> Segment:
     """A wider target is the same as a smaller proposal."""
     if shift is None or end <= shift.at:
         return chain.run(size, end - begin)
@@ -73,10 +73,10 @@ def _sample(chain: Chain, size: float, begin: int, end: int, shift: Shift | None
         return chain.run(size / shift.factor, end - begin)
     old, new = chain.run(size, shift.at - begin), chain.run(size / shift.factor, end - shift.at)
     draws = np.concatenate([old.draws, new.draws])
-    return Stretch(old.accepted + new.accepted, old.acceptance + new.acceptance, draws)
+    return Segment(old.accepted + new.accepted, old.acceptance + new.acceptance, draws)
 
 
-class Course(NamedTuple):
+class ErrorTrace(NamedTuple):
     """A run's distance from the ideal value. Each error holds from its moment until the next."""
 
     at: Floats
@@ -84,14 +84,14 @@ class Course(NamedTuple):
     errors: Floats
     """`ln(value / ideal)`."""
 
-    def shifted(self, shift: Shift | None) -> "Course":
+    def shifted(self, shift: Shift | None) -> "ErrorTrace":
         """The same values, measured against an ideal that moves."""
         if shift is None:
             return self
         index = int(np.searchsorted(self.at, shift.at, "right"))
         errors = np.insert(self.errors, index, self.errors[index - 1])
         errors[index:] -= log(shift.factor)
-        return Course(np.insert(self.at, index, shift.at), errors)
+        return ErrorTrace(np.insert(self.at, index, shift.at), errors)
 
     def settling_time(self, begin: int, end: int) -> float:
         """From `begin` until the value is within a factor of 2 up to `end`; infinite if never."""

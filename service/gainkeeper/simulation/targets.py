@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gainkeeper.gains.sequence import Floats
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.schemas.simulations import TargetName
 
 NORMAL, STUDENT, FUNNEL, INTERVAL, MIXTURE = range(5)

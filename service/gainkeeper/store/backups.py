@@ -1,6 +1,5 @@
 """Backups. One is a SQLite database whatever its source, so it also moves runs between the two."""
 
-import os
 import shutil
 import sqlite3
 from collections.abc import Collection, Iterator
@@ -10,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import Connection, MetaData, select
 
-from gainkeeper.errors import SetupError
-from gainkeeper.schemas.findings import quote, suggest
+from gainkeeper.errors import SetupError, quote, suggest
+from gainkeeper.files import atomic_write
 from gainkeeper.store import tables
 from gainkeeper.store.address import Address
 from gainkeeper.store.database import Database
@@ -102,24 +101,11 @@ def _opened(address: Address) -> Iterator[Database]:
 
 
 def _publish(draft: Path, path: Path) -> None:
-    """The copy is private, and takes its name only once it is whole and on disk."""
     # Out of WAL mode all of it is in the one file.
     with closing(sqlite3.connect(draft)) as connection:
         connection.execute("PRAGMA journal_mode=DELETE")
-    with TemporaryDirectory(prefix=".gainkeeper-", dir=path.parent) as folder:
-        copy = Path(shutil.copyfile(draft, Path(folder, path.name)))
-        copy.chmod(0o600)
-        _sync(copy)
-        copy.rename(path)
-    _sync(path.parent)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    with atomic_write(path) as copy:
+        shutil.copyfile(draft, copy)
 
 
 @contextmanager

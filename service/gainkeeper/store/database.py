@@ -11,15 +11,13 @@ from sqlalchemy import URL, Connection, create_engine, event, text
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from gainkeeper.schemas.findings import RefusalError, error
+from gainkeeper.errors import unavailable
 from gainkeeper.store import prepared
 
 logger = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 10
-_TRUSTED_IDLE_SECONDS = 0.05
 _BEGIN_IMMEDIATE = text("BEGIN IMMEDIATE")
-_COMMIT = text("COMMIT")
 _READ_ONLY = "25006"  # PostgreSQL's answer on a standby, as during a failover.
 
 # The driver's own transactions start too late to keep out other writers.
@@ -47,7 +45,8 @@ class Database:
     def writing(self) -> Iterator[Connection]:
         """Commits at the end of the block."""
         with _refusing_outages(), self.engine.begin() as connection:
-            _exclude_other_writers(connection)
+            if self.is_sqlite:  # On PostgreSQL, writers lock the rows that they need.
+                prepared.execute(connection, _BEGIN_IMMEDIATE, [{}])
             yield connection
 
     @contextmanager
@@ -58,41 +57,6 @@ class Database:
                 "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
             )
             yield connection
-
-
-class KeptConnection:
-    """For one busy thread. Going to the pool each time would be a twentieth of a report."""
-
-    def __init__(self, database: Database) -> None:
-        self._engine = database.engine
-        self._connection = self._engine.connect()
-        self._trusted_until = 0.0
-
-    def close(self) -> None:
-        self._connection.close()
-
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """Commits at the end of the block."""
-        with _refusing_outages():
-            if time.monotonic() > self._trusted_until:  # The pool finds out if it has died.
-                self._connection.close()
-                self._connection = self._engine.connect()
-            try:
-                _exclude_other_writers(self._connection)
-                yield self._connection
-                prepared.execute(self._connection, _COMMIT, [{}])
-            except BaseException:
-                self._connection.invalidate()  # Its transaction ends with it, whatever its state.
-                self._trusted_until = 0.0
-                raise
-            self._trusted_until = time.monotonic() + _TRUSTED_IDLE_SECONDS
-
-
-def _exclude_other_writers(connection: Connection) -> None:
-    """On PostgreSQL they lock the rows that they need."""
-    if connection.dialect.name == "sqlite":
-        prepared.execute(connection, _BEGIN_IMMEDIATE, [{}])
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _record: object) -> None:
@@ -133,4 +97,4 @@ def _refusing_outages() -> Iterator[None]:
             raise
         logger.error("The database failed", extra={"reason": str(cause)})
         message = "The database is down, full or busy. Send the same request again shortly."
-        raise RefusalError(503, error("database_unavailable", "", message)) from failure
+        raise unavailable("database_unavailable", message) from failure

@@ -9,7 +9,7 @@ from functools import reduce
 from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
 
 from gainkeeper.numerics.thinning import Point
-from gainkeeper.runs.history import Past
+from gainkeeper.runs.history import StoredHistory
 from gainkeeper.runs.state import Run, parts
 from gainkeeper.schemas.history import Event
 from gainkeeper.schemas.runs import Section
@@ -29,9 +29,9 @@ _IS_EARLY = (points.c.section == "operators") & (5 * points.c.at < 2 * _PROPOSAL
 _SLOTS_PER_EARLY_POINT = 32
 
 
-def read_past(
+def read_history(
     connection: Connection, run: Run, section: Section | None, key: str | None, *, late: bool
-) -> Past:
+) -> StoredHistory:
     """With `late`, all but the last 60% of each operator's trace is read only sparsely."""
     wanted = [k for k, _ in parts(run.state) if section in (None, k[0]) and key in (None, k[1])]
     sections = {part[0] for part in wanted}
@@ -42,7 +42,7 @@ def read_past(
         statement = statement.where(~_IS_EARLY | (points.c.slot % _SLOTS_PER_EARLY_POINT == 0))
     found = {(row[0], row[1]): row[2] for row in connection.execute(statement)}
     traces = {part: found.get(part, "[]") for part in wanted}
-    return Past(run, _read_events(connection, run.name), traces)
+    return StoredHistory(run, _read_events(connection, run.name), traces)
 
 
 def _read_events(connection: Connection, name: str) -> list[Event]:

@@ -8,8 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection, column, func, inspect, select, table
 from sqlalchemy.exc import DBAPIError
 
-from gainkeeper.errors import SetupError
-from gainkeeper.schemas.findings import RefusalError
+from gainkeeper.errors import RefusalError, SetupError
 from gainkeeper.store import tables
 from gainkeeper.store.address import Address
 from gainkeeper.store.database import Database
@@ -79,7 +78,7 @@ def _require_utf8(connection: Connection, address: Address) -> None:
 
 @contextmanager
 def explaining_failures(address: Address) -> Iterator[None]:
-    """Tell the operator what the database said, which callers over HTTP are never told."""
+    """Tell the administrator what the database said, which callers over HTTP are never told."""
     try:
         yield
     except (RefusalError, DBAPIError) as failure:

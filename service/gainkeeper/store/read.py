@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 from cachetools import LRUCache
 from sqlalchemy import ClauseElement, Connection, RowMapping, Table, bindparam, select
 
-from gainkeeper.estimators.base import estimated_numbers
-from gainkeeper.runs.state import Chain, Run
+from gainkeeper.runs.state import Chain, Run, estimated_numbers
 from gainkeeper.schemas.operators import OperatorState, ScheduleSettings
-from gainkeeper.schemas.runs import SECTIONS, Snapshot
+from gainkeeper.schemas.runs import SECTIONS, RunPage, RunSummary, Snapshot
 from gainkeeper.store import prepared, tables
 
 RUN_COUNTS = ("planned_steps", "reports", "steps", "delay_count")
@@ -39,7 +38,7 @@ def _rough_bytes(entry: Stamped) -> int:
     return min(_CACHE_BYTES, 3000 + operators + 32 * estimated_numbers(run.state))
 
 
-class Loader:
+class RunCache:
     """Reads runs, and keeps recent ones. A kept run serves only if its stamp is still current."""
 
     def __init__(self) -> None:
@@ -91,3 +90,16 @@ def _read_run(connection: Connection, name: str) -> Run:
     }
     advice = [f for row in _rows(connection, tables.advice, name) for f in row["findings"]]
     return Run(name, head["revision"], Snapshot.model_validate(state), chains, advice)
+
+
+def read_page(
+    after: str | None, limit: int, contains: str | None, connection: Connection
+) -> RunPage:
+    runs = tables.runs
+    statement = select(*runs.c[tuple(RunSummary.model_fields)]).order_by("name").limit(limit + 1)
+    if after is not None:
+        statement = statement.where(runs.c.name > after)
+    if contains is not None:
+        statement = statement.where(runs.c.name.icontains(contains, autoescape=True))
+    found = [RunSummary(**row) for row in connection.execute(statement).mappings()]
+    return RunPage(runs=found[:limit], next=found[limit - 1].name if len(found) > limit else None)

@@ -7,14 +7,13 @@ from typing import TypeVar
 
 from sqlalchemy import URL, Connection
 
-from gainkeeper.runs.history import Past
+from gainkeeper.runs.history import StoredHistory
 from gainkeeper.runs.state import Change, Outcome, Run, require_run
 from gainkeeper.schemas.runs import RunPage, Section
 from gainkeeper.store.database import Database
-from gainkeeper.store.history import read_past
-from gainkeeper.store.listing import read_page
+from gainkeeper.store.history import read_history
 from gainkeeper.store.migrate import migrate
-from gainkeeper.store.read import Loader
+from gainkeeper.store.read import RunCache, read_page
 from gainkeeper.store.writer import Writer
 
 T = TypeVar("T")
@@ -24,36 +23,36 @@ class Store:
     def __init__(self, url: URL) -> None:
         self._database = Database(url)
         migrate(self._database)
-        self._loader = Loader()
-        self._writer = Writer(self._database, self._loader)
+        self._cache = RunCache()
+        self._writer = Writer(self._database, self._cache)
 
     def close(self) -> None:
         self._writer.close()
         self._database.engine.dispose()
 
     def write(self, name: str, change: Change) -> Awaitable[Outcome]:
-        """Apply a quick change to the locked run. The outcome comes after the commit."""
+        """Apply a light change to the locked run. The outcome comes after the commit."""
         return self._writer.submit(name, change)
 
     def last_seen(self, name: str) -> Run | None:
         """The run as this process last saw it, without asking the database. It may be stale."""
-        entry = self._loader.last_seen(name)
+        entry = self._cache.last_seen(name)
         return entry and entry.run
 
     async def read(self, name: str) -> Run | None:
         return await self._query(lambda connection: self._load(connection, name))
 
-    async def past(
+    async def history(
         self,
         name: str,
         section: Section | None = None,
         key: str | None = None,
         *,
         late: bool = False,
-    ) -> Past:
-        def query(connection: Connection) -> Past:
+    ) -> StoredHistory:
+        def query(connection: Connection) -> StoredHistory:
             run = require_run(self._load(connection, name), name)
-            return read_past(connection, run, section, key, late=late)
+            return read_history(connection, run, section, key, late=late)
 
         return await self._query(query)
 
@@ -61,7 +60,7 @@ class Store:
         return await self._query(partial(read_page, after, limit, contains))
 
     def _load(self, connection: Connection, name: str) -> Run | None:
-        return self._loader.load(connection, [name], lock=False).get(name)
+        return self._cache.load(connection, [name], lock=False).get(name)
 
     async def _query(self, query: Callable[[Connection], T]) -> T:
         def transact() -> T:

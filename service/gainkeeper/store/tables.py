@@ -4,161 +4,148 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
 from pydantic_core import to_json
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Dialect,
-    Double,
-    ForeignKey,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    TypeDecorator,
-)
 
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.rules import Memory, OperatorGain
 
 
-class Document(TypeDecorator[Any]):
+class JsonText(sa.TypeDecorator[Any]):
     """JSON as text, which unlike PostgreSQL's jsonb keeps every double and the order of keys."""
 
-    impl = Text
+    impl = sa.Text
     cache_ok = True
 
     def __init__(self, model: Any = Any) -> None:
         super().__init__()
         self.model = model
 
-    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
         return None if value is None else to_json(value).decode()
 
-    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
         return None if value is None else _adapter(self.model).validate_json(value)
 
 
 _adapter = cache(TypeAdapter)
 
 
-class Moment(TypeDecorator[Any]):
+class Timestamp(sa.TypeDecorator[Any]):
     """Written as seconds since 1970, and read as a time in UTC."""
 
-    impl = Double
+    impl = sa.Double
     cache_ok = True
 
-    def process_result_value(self, value: Any, dialect: Dialect) -> datetime:
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> datetime:
         return datetime.fromtimestamp(value, UTC)
 
 
 # Byte order on both databases, so that pages of runs come in the same order.
-Key = Text().with_variant(Text(collation="C"), "postgresql")
+Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
-metadata = MetaData()
-
-
-def _required(name: str, kind: Any) -> Column[Any]:
-    return Column(name, kind, nullable=False)
+metadata = sa.MetaData()
 
 
-def _run_key() -> Column[str]:
-    return Column("run", Key, ForeignKey("runs.name", ondelete="CASCADE"), primary_key=True)
+def _required(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False)
 
 
-runs = Table(
+def _run_key() -> sa.Column[str]:
+    return sa.Column("run", Key, sa.ForeignKey("runs.name", ondelete="CASCADE"), primary_key=True)
+
+
+runs = sa.Table(
     "runs",
     metadata,
-    Column("name", Key, primary_key=True),
-    _required("revision", BigInteger),
+    sa.Column("name", Key, primary_key=True),
+    _required("revision", sa.BigInteger),
     # Random on every write. A revision can recur, after a deletion or a restored backup.
-    _required("stamp", BigInteger),
-    _required("updated_at", Moment),
-    _required("auto_optimize", Boolean),
-    _required("auto_optimize_delay", BigInteger),
-    Column("tune_until", BigInteger),
-    Column("planned_steps", BigInteger),
-    _required("reports", BigInteger),
-    _required("steps", BigInteger),
-    _required("delay_count", BigInteger),
+    _required("stamp", sa.BigInteger),
+    _required("updated_at", Timestamp),
+    _required("auto_optimize", sa.Boolean),
+    _required("auto_optimize_delay", sa.BigInteger),
+    sa.Column("tune_until", sa.BigInteger),
+    sa.Column("planned_steps", sa.BigInteger),
+    _required("reports", sa.BigInteger),
+    _required("steps", sa.BigInteger),
+    _required("delay_count", sa.BigInteger),
 )
 
-advice = Table("advice", metadata, _run_key(), _required("findings", Document(list[Finding])))
+advice = sa.Table("advice", metadata, _run_key(), _required("findings", JsonText(list[Finding])))
 
-operators = Table(
+operators = sa.Table(
     "operators",
     metadata,
     _run_key(),
-    Column("id", Key, primary_key=True),
-    _required("position", Integer),
-    Column("value", Double),
-    _required("proposals", BigInteger),
-    _required("accepted", BigInteger),
-    _required("tuning_proposals", BigInteger),
-    _required("tuning_accepted", BigInteger),
-    _required("gain", Document(OperatorGain)),
-    Column("gain_exponent", Double),
-    _required("gain_source", Text),
-    Column("memory", Document(Memory)),
-    Column("type", Text),
-    _required("weight", Double),
-    _required("target_acceptance", Double),
-    _required("scale", Text),
-    Column("lower", Double),
-    Column("upper", Double),
-    _required("optimize", Boolean),
-    Column("tune_until", BigInteger),
-    _required("frozen", Boolean),
-    _required("defaulted", Document()),
+    sa.Column("id", Key, primary_key=True),
+    _required("position", sa.Integer),
+    sa.Column("value", sa.Double),
+    _required("proposals", sa.BigInteger),
+    _required("accepted", sa.BigInteger),
+    _required("tuning_proposals", sa.BigInteger),
+    _required("tuning_accepted", sa.BigInteger),
+    _required("gain", JsonText(OperatorGain)),
+    sa.Column("gain_exponent", sa.Double),
+    _required("gain_source", sa.Text),
+    sa.Column("memory", JsonText(Memory)),
+    sa.Column("type", sa.Text),
+    _required("weight", sa.Double),
+    _required("target_acceptance", sa.Double),
+    _required("scale", sa.Text),
+    sa.Column("lower", sa.Double),
+    sa.Column("upper", sa.Double),
+    _required("optimize", sa.Boolean),
+    sa.Column("tune_until", sa.BigInteger),
+    _required("frozen", sa.Boolean),
+    _required("defaulted", JsonText()),
 )
 
-estimates = Table(
+estimates = sa.Table(
     "estimates",
     metadata,
     _run_key(),
-    Column("section", Key, primary_key=True),
-    Column("id", Key, primary_key=True),
-    _required("position", Integer),
-    _required("state", Document()),
+    sa.Column("section", Key, primary_key=True),
+    sa.Column("id", Key, primary_key=True),
+    _required("position", sa.Integer),
+    _required("state", JsonText()),
 )
 
-chains = Table(
+chains = sa.Table(
     "chains",
     metadata,
     _run_key(),
-    Column("id", Key, primary_key=True),
-    _required("writer", Text),
-    _required("sequence", BigInteger),
-    _required("last_report", BigInteger),
-    _required("digest", LargeBinary),
-    _required("answer", LargeBinary),
-    _required("handed", Document()),
+    sa.Column("id", Key, primary_key=True),
+    _required("writer", sa.Text),
+    _required("sequence", sa.BigInteger),
+    _required("last_report", sa.BigInteger),
+    _required("digest", sa.LargeBinary),
+    _required("answer", sa.LargeBinary),
+    _required("handed", JsonText()),
 )
 
-points = Table(
+points = sa.Table(
     "points",
     metadata,
     _run_key(),
-    Column("section", Key, primary_key=True),
-    Column("id", Key, primary_key=True),
-    Column("slot", Integer, primary_key=True),
-    _required("revision", BigInteger),
-    _required("at", BigInteger),
-    Column("gain", Document()),  # Traces are read as text, and SQLite would round a double.
-    _required("value", Document()),
-    _required("accepted", BigInteger),
+    sa.Column("section", Key, primary_key=True),
+    sa.Column("id", Key, primary_key=True),
+    sa.Column("slot", sa.Integer, primary_key=True),
+    _required("revision", sa.BigInteger),
+    _required("at", sa.BigInteger),
+    sa.Column("gain", JsonText()),  # Traces are read as text, and SQLite would round a double.
+    _required("value", JsonText()),
+    _required("accepted", sa.BigInteger),
     sqlite_with_rowid=False,
 )
 
-events = Table(
+events = sa.Table(
     "events",
     metadata,
     _run_key(),
-    Column("revision", BigInteger, primary_key=True),
-    _required("time", Moment),
-    _required("kind", Text),
-    _required("message", Text),
+    sa.Column("revision", sa.BigInteger, primary_key=True),
+    _required("time", Timestamp),
+    _required("kind", sa.Text),
+    _required("message", sa.Text),
 )

@@ -7,16 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from sqlalchemy import (
-    ClauseElement,
-    ColumnElement,
-    Connection,
-    Integer,
-    Table,
-    bindparam,
-    literal_column,
-    select,
-)
+import sqlalchemy as sa
 
 from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.numerics.thinning import slot
@@ -30,34 +21,34 @@ _KEPT_EVENTS = 200
 Row = dict[str, Any]
 
 
-def _is(table: Table, *names: str) -> list[ColumnElement[bool]]:
-    return [table.c[name] == bindparam(f"key_{name}") for name in names]
+def _is(table: sa.Table, *names: str) -> list[sa.ColumnElement[bool]]:
+    return [table.c[name] == sa.bindparam(f"key_{name}") for name in names]
 
 
 @cache
-def _insert(table: Table) -> ClauseElement:
+def _insert(table: sa.Table) -> sa.ClauseElement:
     return table.insert()
 
 
 @cache
-def _update(table: Table) -> ClauseElement:
+def _update(table: sa.Table) -> sa.ClauseElement:
     return table.update().where(*_is(table, *table.primary_key.columns.keys()))
 
 
 @cache
-def _delete(table: Table) -> ClauseElement:
+def _delete(table: sa.Table) -> sa.ClauseElement:
     return table.delete().where(*_is(table, *table.primary_key.columns.keys()))
 
 
 _CUT_TRACE = tables.points.delete().where(
-    *_is(tables.points, "run", "section", "id"), tables.points.c.slot >= bindparam("key_slot")
+    *_is(tables.points, "run", "section", "id"), tables.points.c.slot >= sa.bindparam("key_slot")
 )
 _OLDEST_KEPT_EVENT = (
-    select(tables.events.c.revision)
+    sa.select(tables.events.c.revision)
     .where(*_is(tables.events, "run"))
     .order_by(tables.events.c.revision.desc())
-    .offset(bindparam("newer", type_=Integer))
-    .limit(literal_column("1"))
+    .offset(sa.bindparam("newer", type_=sa.Integer))
+    .limit(sa.literal_column("1"))
     .correlate(None)
     .scalar_subquery()
 )
@@ -70,17 +61,19 @@ def _as_key(key: Row) -> Row:
     return {f"key_{name}": value for name, value in key.items()}
 
 
-class Ledger:
+class UnitOfWork:
     """The changes of one transaction. A row is written once, however many reports change it."""
 
-    def __init__(self, connection: Connection, runs: Mapping[str, Run]) -> None:
+    def __init__(self, connection: sa.Connection, runs: Mapping[str, Run]) -> None:
         self.runs: dict[str, Run] = dict(runs)
         """As they stand after the outcomes so far."""
         self.written: dict[str, Stamped] = {}
         self._connection = connection
         self._stored = dict(runs)
         self._points: list[Row] = []
-        self._statements: dict[tuple[ClauseElement, tuple[str, ...]], list[Row]] = defaultdict(list)
+        self._statements: dict[tuple[sa.ClauseElement, tuple[str, ...]], list[Row]] = defaultdict(
+            list
+        )
 
     def enter(self, name: str, outcome: Outcome) -> None:
         if outcome.run is None or outcome.event:
@@ -118,7 +111,7 @@ class Ledger:
         self._points.clear()
         self._statements.clear()
 
-    def _add(self, statement: ClauseElement, row: Row) -> None:
+    def _add(self, statement: sa.ClauseElement, row: Row) -> None:
         self._statements[statement, tuple(row)].append(row)
 
     def _cut_history(self, before: Run, after: Run, outcome: Outcome) -> None:
@@ -151,7 +144,7 @@ class Ledger:
 
     def _sync(
         self,
-        table: Table,
+        table: sa.Table,
         owner: Row,
         before: Mapping[str, Any],
         after: Mapping[str, Any],
@@ -170,7 +163,7 @@ class Ledger:
                 old_row = None if old is None else row_of(old, places.get(key, place))
                 self._put(table, owner | {"id": key}, old_row, row_of(part, place))
 
-    def _put(self, table: Table, key: Row, before: Row | None, after: Row) -> None:
+    def _put(self, table: sa.Table, key: Row, before: Row | None, after: Row) -> None:
         if before is None:
             self._add(_insert(table), key | after)
             return

@@ -9,11 +9,11 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import NamedTuple
 
+from gainkeeper.errors import RefusalError
 from gainkeeper.runs.state import Change, Outcome
-from gainkeeper.schemas.findings import RefusalError
-from gainkeeper.store.database import Database, KeptConnection
-from gainkeeper.store.read import Loader
-from gainkeeper.store.write import Ledger
+from gainkeeper.store.database import Database
+from gainkeeper.store.read import RunCache
+from gainkeeper.store.write import UnitOfWork
 
 _LARGEST_GROUP = 256
 
@@ -27,9 +27,9 @@ class _Job(NamedTuple):
 
 
 class Writer:
-    def __init__(self, database: Database, loader: Loader) -> None:
-        self._connection = KeptConnection(database)
-        self._loader = loader
+    def __init__(self, database: Database, cache: RunCache) -> None:
+        self._database = database
+        self._cache = cache
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._thread = Thread(target=self._work, name="writer", daemon=True)
         self._thread.start()
@@ -43,7 +43,6 @@ class Writer:
     def close(self) -> None:
         self._jobs.put(None)
         self._thread.join()
-        self._connection.close()
 
     def _work(self) -> None:
         while True:
@@ -73,20 +72,20 @@ class Writer:
 
     def _transact(self, group: list[_Job]) -> list[Result]:
         results: list[Result] = []
-        with self._connection.writing() as connection:
+        with self._database.writing() as connection:
             names = {job.name for job in group}
-            ledger = Ledger(connection, self._loader.load(connection, names, lock=True))
+            work = UnitOfWork(connection, self._cache.load(connection, names, lock=True))
             for job in group:
                 try:
-                    outcome = job.change(ledger.runs.get(job.name))
+                    outcome = job.change(work.runs.get(job.name))
                 except Exception as failure:
                     results.append(failure)
                 else:
-                    ledger.enter(job.name, outcome)
+                    work.enter(job.name, outcome)
                     results.append(outcome)
-            ledger.flush()
-        for entry in ledger.written.values():
-            self._loader.keep(entry)
+            work.flush()
+        for entry in work.written.values():
+            self._cache.keep(entry)
         return results
 
 

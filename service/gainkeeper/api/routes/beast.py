@@ -3,14 +3,14 @@
 from fastapi import APIRouter, Request, Response
 
 from gainkeeper.api import uploads
-from gainkeeper.api.body import answer, keeper_of, refuse_other_parameters
+from gainkeeper.api.body import json_response
 from gainkeeper.api.openapi import documented
+from gainkeeper.api.routes.base import StatelessRoute, keeper_of
 from gainkeeper.api.routes.runs import RunName
 from gainkeeper.beast.forms import analyse_form, write_form
-from gainkeeper.multipart import MEDIA_TYPE
 from gainkeeper.schemas.beast import AnalysisForm, BeastAnalysis, StateForm
 
-router = APIRouter(prefix="/v1", tags=["BEAST"])
+router = APIRouter(prefix="/v1", tags=["BEAST"], route_class=StatelessRoute)
 
 _XML = """<beast version="2.7" namespace="beast.base.inference:beast.base.evolution.operator">
   <run spec="MCMC" chainLength="$(length=3000000)">
@@ -34,14 +34,13 @@ _STATE = """<itsabeastystatewerein version='2.0' sample='100'>
         AnalysisForm,
         BeastAnalysis,
         examples={"two operators": {"xml": _XML, "beast_version": "2.7"}},
-        media_type=MEDIA_TYPE,
+        media_type=uploads.FORM_TYPE,
     ),
 )
 async def read_beast_analysis(request: Request) -> Response:
     """Check a BEAST analysis, and turn it into a configuration and its state into a snapshot."""
-    refuse_other_parameters(request)
-    async with uploads.received(request) as upload:
-        return answer(await keeper_of(request).workers.run_long(analyse_form, upload))
+    async with uploads.received(request, AnalysisForm) as upload:
+        return json_response(await keeper_of(request).workers.run_long(analyse_form, upload))
 
 
 @router.post(
@@ -51,13 +50,13 @@ async def read_beast_analysis(request: Request) -> Response:
         str,
         examples={"two operators": {"state": _STATE}},
         statuses={200: "The state file.", 404: "There is no such run."},
-        media_type=MEDIA_TYPE,
+        media_type=uploads.FORM_TYPE,
     ),
 )
 async def write_beast_state(request: Request, name: RunName) -> Response:
     """Get a BEAST state file back with this run's values and counts written in."""
     keeper = keeper_of(request)
-    async with uploads.received(request) as upload:
+    async with uploads.received(request, StateForm) as upload:
         run = await keeper.run(name)
         content = await keeper.workers.run_long(write_form, upload, run.state)
     return Response(content, media_type="text/plain")

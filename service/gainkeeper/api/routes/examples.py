@@ -72,3 +72,32 @@ RESTORES = {
         "snapshot": SNAPSHOTS["One tuned operator"],
     }
 }
+ANALYSES = {
+    "BEAST's classic gain": {
+        "gain": {"kind": "power", "exponent": 1, "offset": 1},
+        "steps": 600_000,
+        "target_acceptance": 0.3,
+    },
+    "A constant gain": {"gain": {"kind": "constant", "value": 0.2}, "noise_variance": 4},
+}
+SIMULATIONS = {
+    "A start that is 1000 times too large": {
+        "gains": {
+            "exponent 1": {"kind": "power", "exponent": 1, "offset": 1},
+            "exponent 0.6": {"kind": "power", "exponent": 0.6, "offset": 1},
+            "auto": {"kind": "auto"},
+        },
+        "target": "normal",
+        "start_ratio": 1000,
+    }
+}
+ORDERS = {
+    "A series": {
+        "series": [0.1, 1.2, 1.5, 0.8, -0.4, -1.3, -1.2, -0.3, 0.9, 1.4, 1.0, 0.0, -1.1, -1.4],
+        "max_order": 3,
+    },
+    "Columns": {
+        "x": [[1, 0, 0], [1, 1, 1], [1, 2, 4], [1, 3, 9], [1, 4, 16], [1, 5, 25]],
+        "y": [1.1, 2.9, 5.2, 6.8, 9.1, 11.0],
+    },
+}

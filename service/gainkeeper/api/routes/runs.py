@@ -4,15 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from gainkeeper.api.body import (
-    answer,
-    committed,
-    json_body,
-    keeper_of,
-    refuse_other_parameters,
-)
+from gainkeeper.api.body import committed, json_body, json_response
 from gainkeeper.api.openapi import documented
 from gainkeeper.api.routes import examples
+from gainkeeper.api.routes.base import Route, keeper_of
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.base import Id, Name
 from gainkeeper.schemas.diagnostics import Diagnostics
@@ -32,7 +27,7 @@ from gainkeeper.schemas.runs import (
     Snapshot,
 )
 
-router = APIRouter(prefix="/v1/runs", tags=["Runs"])
+router = APIRouter(prefix="/v1/runs", tags=["Runs"], route_class=Route)
 
 RunName = Annotated[Name, Path(description="The run's name.", examples=["demo"])]
 ImportedName = Annotated[Name, Path(description="The run's name.", examples=["imported"])]
@@ -69,12 +64,11 @@ async def open_run(
     ] = None,
 ) -> Response:
     """Create a run from a configuration, or resume it with the gains that it had."""
-    refuse_other_parameters(request, "mode", "on_change", "start_from")
     body = await json_body(request)
     return committed(await keeper_of(request).open_run(name, body, mode, on_change, start_from))
 
 
-@router.put("/{name}/chains/{chain}", **documented(answers=RunView, statuses=_MISSING))
+@router.put("/{name}/chains/{chain}", **documented(response=RunView, statuses=_MISSING))
 async def open_chain(request: Request, name: RunName, chain: ChainName) -> Response:
     """Get the run's state and a `writer` token. It ends the chain's earlier token."""
     return committed(await keeper_of(request).open_chain(name, chain))
@@ -98,13 +92,13 @@ async def replay(request: Request, name: RunName) -> Response:
     return committed(await keeper_of(request).replay(name, await json_body(request)))
 
 
-@router.get("/{name}", **documented(answers=RunView, statuses=_MISSING))
+@router.get("/{name}", **documented(response=RunView, statuses=_MISSING))
 async def get_run(request: Request, name: RunName) -> Response:
     """Read a run's values, counts and settings."""
-    return answer(await keeper_of(request).view(name))
+    return json_response(await keeper_of(request).view(name))
 
 
-@router.get("", **documented(answers=RunPage))
+@router.get("", **documented(response=RunPage))
 async def list_runs(
     request: Request,
     after: Annotated[Id | None, Query(description="The `next` of the page before.")] = None,
@@ -114,10 +108,10 @@ async def list_runs(
     ] = None,
 ) -> Response:
     """List the runs by name, a page at a time."""
-    return answer((await keeper_of(request).runs(after, limit, contains)).encode())
+    return json_response((await keeper_of(request).store.page(after, limit, contains)).encode())
 
 
-@router.get("/{name}/history", **documented(answers=History, statuses=_MISSING))
+@router.get("/{name}/history", **documented(response=History, statuses=_MISSING))
 async def get_history(
     request: Request,
     name: RunName,
@@ -126,13 +120,13 @@ async def get_history(
     points: Annotated[int, Query(ge=2, le=4000, description="The most points per trace.")] = 500,
 ) -> Response:
     """Read thinned traces of value, gain and acceptance, and the run's events."""
-    return answer(await keeper_of(request).history(name, section, id, points))
+    return json_response(await keeper_of(request).history(name, section, id, points))
 
 
-@router.get("/{name}/diagnostics", **documented(answers=Diagnostics, statuses=_MISSING))
+@router.get("/{name}/diagnostics", **documented(response=Diagnostics, statuses=_MISSING))
 async def get_diagnostics(request: Request, name: RunName) -> Response:
-    """Look for signs of trouble in the run's history."""
-    return answer(await keeper_of(request).diagnostics(name))
+    """Look for evidence of trouble in the run's history."""
+    return json_response(await keeper_of(request).diagnostics(name))
 
 
 @router.post(
@@ -152,10 +146,10 @@ async def freeze(request: Request, name: RunName) -> Response:
     return committed(await keeper_of(request).freeze(name, await json_body(request)))
 
 
-@router.get("/{name}/snapshot", **documented(answers=Snapshot, statuses=_MISSING))
+@router.get("/{name}/snapshot", **documented(response=Snapshot, statuses=_MISSING))
 async def get_snapshot(request: Request, name: RunName) -> Response:
     """Read the run's whole state, to keep with the sampler's own save."""
-    return answer(await keeper_of(request).snapshot(name))
+    return json_response(await keeper_of(request).snapshot(name))
 
 
 @router.put(
@@ -181,7 +175,6 @@ async def put_snapshot(
     ] = None,
 ) -> Response:
     """Import a snapshot as a new run, or rewind a run and all its chains to it."""
-    refuse_other_parameters(request, "expected_revision")
     body = await json_body(request)
     return committed(await keeper_of(request).put_snapshot(name, body, expected_revision))
 
@@ -203,7 +196,6 @@ async def restore(
     request: Request, name: ImportedName, on_change: ChangePolicy = "refuse"
 ) -> Response:
     """Put back a snapshot and resume it with a configuration, both or neither."""
-    refuse_other_parameters(request, "on_change")
     return committed(await keeper_of(request).restore(name, await json_body(request), on_change))
 
 
@@ -215,7 +207,6 @@ async def close_chain(
     writer: Annotated[Id | None, Query(description="Close it only if this is its token.")] = None,
 ) -> Response:
     """Close a chain, so that the others get its share of the leases."""
-    refuse_other_parameters(request, "writer")
     await keeper_of(request).close_chain(name, chain, writer)
     return Response(status_code=204)
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gainkeeper.errors import error, invalid
 from gainkeeper.estimators.covariance.factor import is_covariance, proposal_factor
-from gainkeeper.gains.checks import check_is_weight, require_steps
-from gainkeeper.gains.sequence import Floats, gain_at, gains_after
+from gainkeeper.gains.checks import check_is_weight, check_settles, require_steps
+from gainkeeper.gains.sequence import gain_at, gains_after
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.jit import compiled
 from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point, marks
 from gainkeeper.schemas.arrays import shape_of
@@ -17,11 +19,11 @@ from gainkeeper.schemas.covariances import (
     CovarianceState,
     CovarianceView,
 )
-from gainkeeper.schemas.findings import Finding, error, invalid
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.gains import Schedule
 
 
-def start(config: CovarianceConfig, path: str, findings: list[Finding]) -> CovarianceState:
+def init(config: CovarianceConfig, path: FieldPath, findings: list[Finding]) -> CovarianceState:
     identity = np.eye(config.dimension) if config.form == "dense" else np.ones(config.dimension)
     guess = identity.tolist() if config.start is None else config.start
     state = CovarianceState(
@@ -37,21 +39,27 @@ def start(config: CovarianceConfig, path: str, findings: list[Finding]) -> Covar
     return state
 
 
-def check(state: CovarianceState, path: str) -> Iterator[Finding]:
-    yield from check_is_weight(state.gain, f"{path}.gain")
+def check(state: CovarianceState, path: FieldPath) -> Iterator[Finding]:
+    yield from check_is_weight(state.gain, (*path, "gain"))
     for name in ("mean", "last_draw"):
         if getattr(state, name) is not None and len(getattr(state, name)) != state.dimension:
-            yield error("wrong_shape", f"{path}.{name}", f"Give {state.dimension} numbers.")
+            yield error("wrong_shape", (*path, name), f"Give {state.dimension} numbers.")
     for name in ("start", "covariance"):
         matrix = getattr(state, name)
         if shape_of(matrix) != layout(state):
             message = f"A {state.form} one has the shape {layout(state)}, not {shape_of(matrix)}."
-            yield error("wrong_shape", f"{path}.{name}", message)
+            yield error("wrong_shape", (*path, name), message)
             return
         if not is_covariance(np.array(matrix), singular=name == "covariance"):
             message = "Give variances above 0, and if a matrix, a symmetric, positive definite one."
-            yield error("not_positive_definite", f"{path}.{name}", message)
+            yield error("not_positive_definite", (*path, name), message)
             return
+
+
+def advise(
+    config: CovarianceConfig, _state: CovarianceState, _planned: int | None, path: FieldPath
+) -> Iterator[Finding]:
+    return check_settles(config.gain, (*path, "gain"))
 
 
 def layout(state: CovarianceState) -> list[int]:
@@ -70,10 +78,13 @@ def freeze(state: CovarianceState) -> CovarianceState:
     return state.replace(frozen=True)
 
 
-def as_start(state: CovarianceState) -> object:
-    """What a new run that starts from this one takes as its first guess."""
-    factor = np.array(progress(state).factor)
-    return (factor @ factor.T if state.form == "dense" else factor**2).tolist()
+def start_from(config: CovarianceConfig, pilot: CovarianceState) -> CovarianceConfig | None:
+    if (pilot.dimension, pilot.form) != (config.dimension, config.form):
+        return None
+    factor = np.array(progress(pilot).factor)
+    return config.replace(
+        start=(factor @ factor.T if pilot.form == "dense" else factor**2).tolist()
+    )
 
 
 @compiled()
@@ -92,10 +103,10 @@ def _fold(mean: Floats, covariance: Floats, gains: Floats, draws: Floats) -> Non
                 covariance[i, j] = (1 - gain) * (covariance[i, j] + gain * product)
 
 
-def absorb(
-    state: CovarianceState, report: CovarianceReport, path: str
+def update(
+    state: CovarianceState, report: CovarianceReport, path: FieldPath
 ) -> tuple[CovarianceState, list[Point]]:
-    path = f"{path}.draws"
+    path = (*path, "draws")
     if wrong := set(map(len, report.draws)) - {state.dimension}:
         message = f"Give every draw {state.dimension} coordinates (got one with {min(wrong)})."
         raise invalid("wrong_shape", path, message)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gainkeeper.gains.sequence import Floats
+from gainkeeper.numerics.arrays import Floats
 
 _SMALLEST_VARIANCE = 1e-290
 _LEAST_SHRINKAGE = 1e-9

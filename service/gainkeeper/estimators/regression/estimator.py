@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gainkeeper.diagnostics.residuals import summarise
+from gainkeeper.errors import invalid
 from gainkeeper.estimators.regression import gradient, least_squares
 from gainkeeper.estimators.regression.checks import check_config, check_state
+from gainkeeper.estimators.regression.residuals import summarise
 from gainkeeper.estimators.regression.rows import as_arrays
-from gainkeeper.estimators.regression.trajectory import blank_course
-from gainkeeper.gains.checks import require_steps
+from gainkeeper.estimators.regression.trajectory import empty_trajectory
+from gainkeeper.gains.checks import check_settles, require_steps
 from gainkeeper.gains.sequence import gain_at
 from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point, marks
-from gainkeeper.schemas.findings import Finding, invalid
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.regressions import (
     RegressionConfig,
     RegressionProgress,
@@ -23,7 +24,7 @@ from gainkeeper.schemas.regressions import (
 )
 
 
-def start(config: RegressionConfig, path: str, findings: list[Finding]) -> RegressionState:
+def init(config: RegressionConfig, path: FieldPath, findings: list[Finding]) -> RegressionState:
     findings += check_config(config, path)
     zeros = [0.0] * config.dimension
     root_size = config.dimension if config.method == "rls" else 0
@@ -37,8 +38,13 @@ def start(config: RegressionConfig, path: str, findings: list[Finding]) -> Regre
     )
 
 
-def check(state: RegressionState, path: str) -> Iterator[Finding]:
-    return check_state(state, path)
+check = check_state
+
+
+def advise(
+    config: RegressionConfig, _state: RegressionState, _planned: int | None, path: FieldPath
+) -> Iterator[Finding]:
+    return check_settles(config.gain, (*path, "gain"))
 
 
 def layout(state: RegressionState) -> tuple[int, bool]:
@@ -71,37 +77,39 @@ def _allowed_multiplier(settings: RegressionSettings, multiplier: float) -> floa
     return float(min(max(multiplier, settings.min_multiplier), settings.max_multiplier))
 
 
-def absorb(
-    state: RegressionState, report: RegressionReport, path: str
+def update(
+    state: RegressionState, report: RegressionReport, path: FieldPath
 ) -> tuple[RegressionState, list[Point]]:
-    x, y = as_arrays(report.x, report.y, state.dimension, f"{path}.")
+    x, y = as_arrays(report.x, report.y, state.dimension, path)
     used = np.flatnonzero(np.einsum("ij,ij->i", x, x))
     if len(used) < len(y):
         x, y = x[used], y[used]
     count = state.count + len(y)
-    require_steps(state.gain, count if state.method != "rls" else 0, f"{path}.x")
+    require_steps(state.gain, count if state.method != "rls" else 0, (*path, "x"))
 
     counts = marks(state.count, count)
-    course = blank_course(state.coefficients, len(y), [at - state.count - 1 for at in counts])
-    learn = least_squares.learn if state.method == "rls" else gradient.learn
-    learnt = learn(state, x, y, course)
-    if len(unfinished := np.flatnonzero(np.isnan(course.predictions))):
+    trajectory = empty_trajectory(
+        state.coefficients, len(y), [at - state.count - 1 for at in counts]
+    )
+    update = least_squares.update if state.method == "rls" else gradient.update
+    updated = update(state, x, y, trajectory)
+    if len(unfinished := np.flatnonzero(np.isnan(trajectory.predictions))):
         raise invalid(
             "overflow",
-            f"{path}.x[{used[unfinished[0]]}]",
+            (*path, "x", int(used[unfinished[0]])),
             "Learning from this row overflows a double. Rescale `x` and `y`, or leave it out.",
         )
 
     recent = 2 * state.residual_window
-    predictions = course.predictions[-recent:]
+    predictions = trajectory.predictions[-recent:]
     after = state.replace(
-        **learnt,
+        **updated,
         count=count,
-        coefficients=course.coefficients.tolist(),
+        coefficients=trajectory.coefficients.tolist(),
         errors=(state.errors + (y[-recent:] - predictions).tolist())[-recent:],
         predictions=(state.predictions + predictions.tolist())[-recent:],
     )
-    kept = counts, course.kept_multipliers.tolist(), course.kept_coefficients.tolist()
+    kept = counts, trajectory.kept_multipliers.tolist(), trajectory.kept_coefficients.tolist()
     return after, [
         Point(at, _gain_after(state, at, multiplier), coefficients)
         for at, multiplier, coefficients in zip(*kept, strict=True)

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gainkeeper.estimators.regression.trajectory import Course, dot, record
-from gainkeeper.gains.sequence import Floats, gains_after
+from gainkeeper.estimators.regression.trajectory import Trajectory, dot, record
+from gainkeeper.gains.sequence import gains_after
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.jit import compiled
 from gainkeeper.schemas.regressions import RegressionState
 
@@ -19,8 +20,8 @@ class _Rule(NamedTuple):
     max_multiplier: float
 
 
-def learn(state: RegressionState, x: Floats, y: Floats, course: Course) -> dict[str, Any]:
-    """Fill in the course, and give the state's fields that only this method has."""
+def update(state: RegressionState, x: Floats, y: Floats, trajectory: Trajectory) -> dict[str, Any]:
+    """Fill in the trajectory, and give the state's fields that only this method has."""
     window = state.window if state.method == "sign_balance" else 0
     bounds = float(state.min_multiplier), float(state.max_multiplier)
     rule = _Rule(state.normalization == "power", window, *bounds)
@@ -30,7 +31,7 @@ def learn(state: RegressionState, x: Floats, y: Floats, course: Course) -> dict[
     gains = gains_after(state.gain, state.count, len(y))
     power, multiplier = _descend(
         rule, x, y, gains, state.count, float(state.power), float(state.multiplier),
-        sensitivity, signs, course,
+        sensitivity, signs, trajectory,
     )  # fmt: skip
     kept = min(window, len(state.signs) + len(y))
     return {
@@ -52,9 +53,9 @@ def _descend(
     multiplier: float,
     sensitivity: Floats,
     signs: Any,
-    course: Course,
+    trajectory: Trajectory,
 ) -> tuple[float, float]:
-    coefficients, dimension = course.coefficients, x.shape[1]
+    coefficients, dimension = trajectory.coefficients, x.shape[1]
     balance = signs[: rule.window].sum()
     for row in range(len(y)):
         regressors, n = x[row], count + row + 1
@@ -80,5 +81,5 @@ def _descend(
             finite &= isfinite(sensitivity[i]) and isfinite(coefficients[i])
         if not finite:
             break
-        record(course, row, prediction, multiplier)
+        record(trajectory, row, prediction, multiplier)
     return power, multiplier

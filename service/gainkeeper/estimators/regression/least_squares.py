@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from gainkeeper.estimators.regression.trajectory import Course, dot, record
-from gainkeeper.gains.sequence import Floats
+from gainkeeper.estimators.regression.trajectory import Trajectory, dot, record
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.jit import compiled
 from gainkeeper.schemas.regressions import RegressionState
 
@@ -28,11 +28,11 @@ def first_root(dimension: int, initial_variance: float) -> list[list[float]]:
     return root
 
 
-def learn(state: RegressionState, x: Floats, y: Floats, course: Course) -> dict[str, Any]:
-    """Fill in the course, and give the state's fields that only this method has."""
+def update(state: RegressionState, x: Floats, y: Floats, trajectory: Trajectory) -> dict[str, Any]:
+    """Fill in the trajectory, and give the state's fields that only this method has."""
     root = np.array(state.information_root)
     floor = _LEAST_REMEMBERED / sqrt(state.initial_variance)
-    _solve_rows(root, sqrt(state.forgetting), floor, x, y, course)
+    _solve_rows(root, sqrt(state.forgetting), floor, x, y, trajectory)
     return {"information_root": root.tolist()}
 
 
@@ -64,9 +64,9 @@ def _rotate_in(
 
 @compiled(dot, record, _rotate_in)
 def _solve_rows(
-    root: Floats, fading: float, floor: float, x: Floats, y: Floats, course: Course
+    root: Floats, fading: float, floor: float, x: Floats, y: Floats, trajectory: Trajectory
 ) -> None:
-    coefficients, step = course.coefficients, np.empty(len(root))
+    coefficients, step = trajectory.coefficients, np.empty(len(root))
     for row in range(len(y)):
         prediction = dot(coefficients, x[row])
         finite = _rotate_in(root, fading, floor, x[row].copy(), y[row] - prediction, step)
@@ -76,4 +76,4 @@ def _solve_rows(
             finite &= isfinite(coefficients[i])
         if not finite:
             break
-        record(course, row, prediction, 1.0)
+        record(trajectory, row, prediction, 1.0)

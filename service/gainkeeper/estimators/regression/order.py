@@ -7,15 +7,14 @@ from math import isfinite, log
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from gainkeeper.errors import info, invalid, warning
 from gainkeeper.estimators.regression.rows import as_arrays
 from gainkeeper.estimators.regression.significance import LAGS, in_own_units, whiteness
-from gainkeeper.gains.sequence import Floats
+from gainkeeper.numerics.arrays import Floats, scaled_columns
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.findings import Finding, info, invalid, warning
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.orders import OrderChoice, OrderFit, OrderRequest, OrderTable
 
-MOST_CELLS = 10_000_000
-"""Rows times columns. A short series with many lags asks for far more than it sends."""
 _COLLINEAR = 1e-11
 _EXACT_FIT = 1e-24
 """Below this D² is rounding error, which must not decide between models."""
@@ -24,15 +23,13 @@ _EXACT_FIT = 1e-24
 def compare_orders(request: OrderRequest) -> OrderTable:
     is_series = request.series is not None
     intercept = is_series if request.intercept is None else request.intercept
-    x_path, y_path = ("series", "series") if is_series else ("x", "y")
+    x_path, y_path = (("series",), ("series",)) if is_series else (("x",), ("y",))
     x, y = _regressors(request, intercept)
     if not y.any():
         raise invalid("invalid_value", y_path, "Every response is 0, so there is nothing to fit.")
 
     x = np.column_stack([np.ones(len(y)), x]) if intercept else x
-    x_units = np.abs(x).max(axis=0)
-    x_units[x_units == 0] = 1
-    x, (y, y_unit) = x / x_units, in_own_units(y)
+    (x, x_units), (y, y_unit) = scaled_columns(x), in_own_units(y)
     solutions, redundant = _nested_solutions(x, y)
 
     fits = []
@@ -54,7 +51,7 @@ def compare_orders(request: OrderRequest) -> OrderTable:
 def _regressors(request: OrderRequest, intercept: bool) -> tuple[Floats, Floats]:
     if request.series and request.max_order:
         _require_size(
-            len(request.series) - request.max_order, request.max_order, intercept, "max_order"
+            len(request.series) - request.max_order, request.max_order, intercept, ("max_order",)
         )
         windows = sliding_window_view(np.array(request.series), request.max_order + 1)
         return windows[:, -2::-1], windows[:, -1]
@@ -62,12 +59,12 @@ def _regressors(request: OrderRequest, intercept: bool) -> tuple[Floats, Floats]
     columns = len(request.x[0])
     if not 1 <= columns <= limits.DIMENSION:
         message = f"This row has {columns:,} regressors. Give between 1 and {limits.DIMENSION}."
-        raise invalid("limit_exceeded" if columns else "wrong_shape", "x[0]", message)
-    _require_size(len(request.x), columns, intercept, "x")
+        raise invalid("limit_exceeded" if columns else "wrong_shape", ("x", 0), message)
+    _require_size(len(request.x), columns, intercept, ("x",))
     return as_arrays(request.x, request.y, columns)
 
 
-def _require_size(rows: int, order: int, intercept: bool, path: str) -> None:
+def _require_size(rows: int, order: int, intercept: bool, path: FieldPath) -> None:
     if rows <= order + intercept:
         raise invalid(
             "too_few_rows",
@@ -75,11 +72,11 @@ def _require_size(rows: int, order: int, intercept: bool, path: str) -> None:
             f"The largest model has {order + intercept} parameters but only {max(rows, 0)} rows "
             "to fit. Send more data, or compare fewer orders.",
         )
-    if rows * order > MOST_CELLS:
+    if rows * order > limits.ORDER_CELLS:
         raise invalid(
             "limit_exceeded",
             path,
-            f"{rows:,} rows of {order} regressors are more than {MOST_CELLS:,} numbers. "
+            f"{rows:,} rows of {order} regressors are more than {limits.ORDER_CELLS:,} numbers. "
             "Send less data, or compare fewer orders.",
         )
 
@@ -135,7 +132,7 @@ def _choose(fits: list[OrderFit]) -> OrderChoice:
     )
 
 
-def _check_columns(redundant: list[int], path: str) -> Iterator[Finding]:
+def _check_columns(redundant: list[int], path: FieldPath) -> Iterator[Finding]:
     if redundant:
         others = f" In all, {len(redundant)} regressors are so." if redundant[1:] else ""
         yield warning(
@@ -152,10 +149,10 @@ def _check_choice(
     if 2 * parameters > rows:
         yield warning(
             "few_rows",
-            "max_order" if max_order else "x",
+            ("max_order" if max_order else "x",),
             f"BIC picks {parameters} parameters for only {rows} rows. So large a model can win by "
             "fitting the noise. Send more data, or compare fewer orders.",
         )
     elif order == max_order:
         message = f"BIC picks the largest order tried, {order}. Raise it to see past that."
-        yield info("order_at_limit", "max_order", message)
+        yield info("order_at_limit", ("max_order",), message)

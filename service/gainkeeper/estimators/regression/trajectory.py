@@ -1,4 +1,4 @@
-"""What every method's loop writes down as it goes through a report's rows.
+"""What every method's loop records as it goes through a report's rows.
 
 `dot` and `record` also run compiled.
 """
@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gainkeeper.gains.sequence import Floats
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.thinning import KEPT_NUMBERS
 
 
-class Course(NamedTuple):
+class Trajectory(NamedTuple):
     coefficients: Floats
     """The estimate, updated in place."""
     predictions: Floats
@@ -23,20 +23,22 @@ class Course(NamedTuple):
     kept_multipliers: Floats
 
 
-def blank_course(coefficients: list[float], rows: int, kept_rows: list[int]) -> Course:
+def empty_trajectory(coefficients: list[float], rows: int, kept_rows: list[int]) -> Trajectory:
     places = np.full(rows, -1, dtype=np.int64)
     places[kept_rows] = range(len(kept_rows))
     kept = np.empty((len(kept_rows), min(len(coefficients), KEPT_NUMBERS)))
-    return Course(np.array(coefficients), np.full(rows, np.nan), places, kept, np.empty(len(kept)))
+    return Trajectory(
+        np.array(coefficients), np.full(rows, np.nan), places, kept, np.empty(len(kept))
+    )
 
 
-def record(course: Course, row: int, prediction: float, multiplier: float) -> None:
-    course.predictions[row] = prediction
-    place = course.places[row]
+def record(trajectory: Trajectory, row: int, prediction: float, multiplier: float) -> None:
+    trajectory.predictions[row] = prediction
+    place = trajectory.places[row]
     if place >= 0:
-        course.kept_multipliers[place] = multiplier
-        for i in range(course.kept_coefficients.shape[1]):
-            course.kept_coefficients[place, i] = course.coefficients[i]
+        trajectory.kept_multipliers[place] = multiplier
+        for i in range(trajectory.kept_coefficients.shape[1]):
+            trajectory.kept_coefficients[place, i] = trajectory.coefficients[i]
 
 
 def dot(left: Floats, right: Floats) -> float:

@@ -1,1 +1,1 @@
-"""Running averages: SAEM statistics and proposal covariances."""
+"""SAEM's running statistics."""

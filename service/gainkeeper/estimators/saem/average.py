@@ -4,21 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gainkeeper.gains.checks import (
-    check_is_weight,
-    check_settles,
-    first_positive_gain,
-    require_steps,
-)
-from gainkeeper.gains.sequence import Floats, gains_after
+from gainkeeper.errors import error, invalid, refuse_errors
+from gainkeeper.gains import checks
+from gainkeeper.gains.sequence import gains_after
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.schemas.arrays import Nested, shape_of
-from gainkeeper.schemas.findings import Finding, error, invalid, refuse_errors
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.gains import GainUpdates, GainUpdatesRequest, Schedule
 
 
-def check_start(start: Nested | None, gain: Schedule, taken: int, path: str) -> Iterator[Finding]:
+def check_start(
+    start: Nested | None, gain: Schedule, taken: int, path: FieldPath
+) -> Iterator[Finding]:
     """A start may be left out if the next gain above 0 would discard it."""
-    if start is None and (first := first_positive_gain(gain, taken)) != 1:
+    if start is None and (first := checks.first_positive_gain(gain, taken)) != 1:
         cause = f"The first gain above 0 is {first:.15g}, not 1" if first else "Every gain is 0"
         remedy = "Give a `start`, or put a phase with gain 1 first."
         yield error("start_required", path, f"{cause}, so the start keeps some weight. {remedy}")
@@ -29,7 +28,9 @@ def steps_without_value(start: Nested | None, gains: Floats) -> int:
     return 0 if start is not None else int((np.cumsum(gains) == 0).sum())
 
 
-def running_average(start: Nested | None, gains: Floats, observations: Floats, path: str) -> Floats:
+def running_average(
+    start: Nested | None, gains: Floats, observations: Floats, path: FieldPath
+) -> Floats:
     """The value after each observation. Without a start, it begins from zeros."""
     if start is not None and shape_of(start) != list(observations.shape[1:]):
         raise invalid(
@@ -55,13 +56,15 @@ def _describe(shape: list[int]) -> str:
 
 def updates(request: GainUpdatesRequest) -> GainUpdates:
     gain, start, taken = request.gain, request.start, request.count
-    require_steps(gain, taken + len(request.observations), "observations")
-    refuse_errors([*check_is_weight(gain, "gain"), *check_start(start, gain, taken, "start")])
+    checks.require_steps(gain, taken + len(request.observations), ("observations",))
+    refuse_errors(
+        [*checks.check_is_weight(gain, ("gain",)), *check_start(start, gain, taken, ("start",))]
+    )
     gains = gains_after(gain, taken, len(request.observations))
-    values = running_average(start, gains, np.array(request.observations), "observations")
+    values = running_average(start, gains, np.array(request.observations), ("observations",))
     waiting = steps_without_value(start, gains)
     return GainUpdates.model_construct(
         gains=gains.tolist(),
         path=[None] * waiting + values[waiting:].tolist(),
-        findings=list(check_settles(gain, "gain")),
+        findings=list(checks.check_settles(gain, ("gain",))),
     )

@@ -1,11 +1,107 @@
-"""Where a statistic's schedule leaves burn-in and exploration behind."""
+"""The phases of a statistic's schedule, and the warnings about them when a run is loaded."""
 
 from bisect import bisect_left
-from math import inf
+from collections.abc import Iterator
+from math import inf, log
 
-from gainkeeper.gains.sequence import Span, evaluate, spans
+from gainkeeper.errors import warning
+from gainkeeper.gains.analysis import check_offset
+from gainkeeper.gains.checks import check_settles, first_positive_gain
+from gainkeeper.gains.sequence import Span, evaluate, gain_at, last_step, spans
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.gains import ConstantGain, ListedGain, Schedule
+from gainkeeper.schemas.findings import FieldPath, Finding
+from gainkeeper.schemas.gains import ConstantGain, Formula, ListedGain, PowerGain, Schedule
+from gainkeeper.schemas.statistics import StatisticState
+
+_LARGEST_RISE = 1.25
+_LARGEST_FALL = 2.0  # 1, 1/2, 1/3, … begins with such a fall.
+
+
+def check_schedule(
+    statistic: StatisticState, planned: int | None, path: FieldPath
+) -> Iterator[Finding]:
+    """`planned` is the number of iterations in all, if it is known."""
+    gain, gain_path = statistic.gain, (*path, "gain")
+    listed = last_step(gain)
+    end = min(planned or inf, listed)
+    yield from check_settles(gain, gain_path)
+    if statistic.count == 0:
+        yield from _check_burn_in(gain, gain_path)
+    yield from _check_jumps(gain, statistic.count, end, gain_path)
+    yield from _check_smoothing(gain, end, gain_path)
+    if planned:
+        yield from check_offset(gain, planned, gain_path)
+    if planned and listed < planned:
+        yield warning(
+            "gains_run_out",
+            gain_path,
+            f"The gains end at iteration {listed:,}, but {planned:,} are planned. "
+            "Any later observation will be refused. List more gains, or end on a formula.",
+        )
+    if statistic.average_from is not None and statistic.average_from > end:
+        yield warning(
+            "no_averaging",
+            (*path, "average_from"),
+            f"Averaging would start at iteration {statistic.average_from:,}, but the run ends at "
+            f"{end:,}. Start it earlier, or run longer.",
+        )
+
+
+def _check_burn_in(gain: Schedule, path: FieldPath) -> Iterator[Finding]:
+    first = first_positive_gain(gain)
+    if gain_at(gain, 1) == 0 and first is not None and first < 1:
+        yield warning(
+            "phase_jump",
+            path,
+            f"After the burn-in the gain jumps from 0 to {first:.4g}, not to 1, so the start keeps "
+            f"{1 - first:.1%} of the weight, and then fades only as the gains add up. "
+            "Unless the start is a good estimate, follow the burn-in with a gain of 1.",
+        )
+
+
+def _check_jumps(gain: Schedule, taken: int, end: float, path: FieldPath) -> Iterator[Finding]:
+    """A phase of zeros is a pause: the gains on its two sides are compared."""
+    earlier = 0.0
+    for index, (formula, before, last) in enumerate(spans(gain)):
+        first = float(evaluate(formula, 1))
+        jumps = earlier and first and not 1 / _LARGEST_FALL <= first / earlier <= _LARGEST_RISE
+        if jumps and taken <= before < end:
+            effect = (
+                "rise lets noise back in and discards what was averaged"
+                if first > earlier
+                else "fall leaves the statistic leaning on its last noisy value"
+            )
+            yield warning(
+                "phase_jump",
+                (*path, "phases", index),
+                f"At iteration {before + 1:,} the gain jumps from {earlier:.4g} to {first:.4g}. "
+                f"Such a {effect}. Each phase counts its steps from 1. "
+                f"{_how_to_join(formula, earlier)}",
+            )
+        if last != inf:
+            earlier = gain_at(gain, int(last)) or earlier
+
+
+def _how_to_join(formula: Formula, gain: float) -> str:
+    if isinstance(formula, PowerGain) and gain <= min(formula.scale, formula.cap or inf):
+        ratio = formula.scale / gain
+        if log(ratio) / formula.exponent < log(limits.COUNT):
+            offset = ratio ** (1 / formula.exponent) - 1
+            return f"To join the two, set this phase's `offset` to {offset:.4g}."
+    return f"To join the two, begin this phase near {gain:.4g}."
+
+
+def _check_smoothing(gain: Schedule, end: float, path: FieldPath) -> Iterator[Finding]:
+    start = smoothing_start(gain)
+    if start == inf:
+        problem, remedy = "Smoothing never starts", "End on a phase whose gain decreases."
+    elif start > end:
+        problem = f"Smoothing would start at iteration {start:,}, but the run ends at {end:,}"
+        remedy = "Shorten the phases before it, or run longer."
+    else:
+        return
+    message = f"{problem}, so the final value keeps the noise of its last observations. {remedy}"
+    yield warning("no_smoothing", path, message)
 
 
 def smoothing_start(gain: Schedule) -> float:

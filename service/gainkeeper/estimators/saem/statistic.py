@@ -5,12 +5,15 @@ from math import prod
 
 import numpy as np
 
+from gainkeeper.errors import conflict, error
 from gainkeeper.estimators.saem.average import check_start, running_average, steps_without_value
+from gainkeeper.estimators.saem.phases import check_schedule
 from gainkeeper.gains.checks import check_is_weight, require_steps
-from gainkeeper.gains.sequence import Floats, gain_at, gains_after
+from gainkeeper.gains.sequence import gain_at, gains_after
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point, marks
 from gainkeeper.schemas.arrays import Nested, shape_of
-from gainkeeper.schemas.findings import Finding, conflict, error
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.gains import Schedule
 from gainkeeper.schemas.statistics import (
     StatisticConfig,
@@ -21,25 +24,31 @@ from gainkeeper.schemas.statistics import (
 )
 
 
-def start(config: StatisticConfig, path: str, findings: list[Finding]) -> StatisticState:
+def init(config: StatisticConfig, path: FieldPath, findings: list[Finding]) -> StatisticState:
     state = StatisticState(gain=config.gain, average_from=config.average_from, value=config.start)
     findings += check(state, path)
     return state
 
 
-def check(state: StatisticState, path: str) -> Iterator[Finding]:
-    yield from check_is_weight(state.gain, f"{path}.gain")
-    yield from check_start(state.value, state.gain, state.count, f"{path}.start")
+def check(state: StatisticState, path: FieldPath) -> Iterator[Finding]:
+    yield from check_is_weight(state.gain, (*path, "gain"))
+    yield from check_start(state.value, state.gain, state.count, (*path, "start"))
     if state.averaged_count > state.count:
         message = f"{state.averaged_count} exceeds `count`. Use the snapshot as it was saved."
-        yield error("invalid_value", f"{path}.averaged_count", message)
+        yield error("invalid_value", (*path, "averaged_count"), message)
     averaged = state.averaged_value
     if (averaged is None) != (state.averaged_count == 0) or (
         averaged is not None
         and (state.value is None or shape_of(averaged) != shape_of(state.value))
     ):
         message = "Give it the shape of `value`, or null when `averaged_count` is 0."
-        yield error("wrong_shape", f"{path}.averaged_value", message)
+        yield error("wrong_shape", (*path, "averaged_value"), message)
+
+
+def advise(
+    config: StatisticConfig, state: StatisticState, planned: int | None, path: FieldPath
+) -> Iterator[Finding]:
+    return check_schedule(state, config.planned_iterations or planned, path)
 
 
 def layout(state: StatisticState) -> list[int] | None:
@@ -57,17 +66,17 @@ def switch(stored: StatisticState, wanted: StatisticState) -> StatisticState:
     return kept if stored.value is not None else kept.replace(value=wanted.value)
 
 
-def absorb(
-    state: StatisticState, report: StatisticReport, path: str
+def update(
+    state: StatisticState, report: StatisticReport, path: FieldPath
 ) -> tuple[StatisticState, list[Point]]:
     if report.iteration != state.count + 1:
         raise conflict(
             "iteration_conflict",
-            f"{path}.iteration",
+            (*path, "iteration"),
             f"The next iteration is {state.count + 1}, not {report.iteration}. "
             "If the sampler restarted from a save, put back the snapshot from that save.",
         )
-    path = f"{path}.observations"
+    path = (*path, "observations")
     count = state.count + len(report.observations)
     require_steps(state.gain, count, path)
     gains = gains_after(state.gain, state.count, len(report.observations))
@@ -88,7 +97,7 @@ def absorb(
     return after, points
 
 
-def _average_in(state: StatisticState, values: Floats, path: str) -> StatisticState:
+def _average_in(state: StatisticState, values: Floats, path: FieldPath) -> StatisticState:
     """Polyak–Ruppert averaging is the same recursion with gain 1/k."""
     if not len(values):
         return state

@@ -4,11 +4,14 @@ docs/tuning.md describes the rule. Whatever the reports, the gain after n propos
 3/(n + 1) and 40·(n + 1)^−0.6, so both Robbins–Monro sums hold.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from gainkeeper.operators.rules.base import Batch, Situation, situation_of
+from gainkeeper.errors import info
+from gainkeeper.operators.rules.base import Batch, Rule, StepContext
 from gainkeeper.operators.rules.robbins_monro import robbins_monro_step
 from gainkeeper.operators.scales import to_position
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.rules import EARLIEST_CLOCK, MOST_REVERSALS, AutoMemory
 
@@ -32,9 +35,11 @@ _LINGERING_EVIDENCE = 8.0
 _SHORT_LEASE = 16.0
 _LEASES_PER_CLOCK = 18.0
 _LEASES_PER_STREAK = 32.0
+_MOST_TOTAL_GAIN = 200
+"""More than it spends on a bad start and a shift."""
 
 
-class State(NamedTuple):
+class AutoState(NamedTuple):
     """The fields of `AutoMemory`."""
 
     clock: float = 1.0
@@ -46,13 +51,13 @@ class State(NamedTuple):
     lingering: bool = False
 
 
-def gain_of(state: State, proposals: int) -> float:
+def _gain(state: AutoState, proposals: int) -> float:
     slow: float = (proposals + 1) ** -0.6
     gain = min(_SCALE / min(state.clock, proposals + 1), _CEILING * slow)
     return max(gain, _LINGERING_FLOOR * slow) if state.lingering else gain
 
 
-def advance(state: State, now: Situation, batch: Batch) -> tuple[float, State]:
+def update(state: AutoState, now: StepContext, batch: Batch) -> tuple[float, AutoState]:
     overdue = batch.proposals > max(1.0, _lease(state, now.proposals))
     proposals = now.proposals + batch.proposals
     full_lease = state.clock // _LEASES_PER_CLOCK
@@ -61,14 +66,14 @@ def advance(state: State, now: Situation, batch: Batch) -> tuple[float, State]:
     if state.streak_proposals >= full_lease and _stands_out(state, now.target, proposals):
         state = _wind_back(state, now, proposals)
 
-    gain = gain_of(state, proposals)
+    gain = _gain(state, proposals)
     total = min(batch.proposals * gain, 1.0 if overdue else max(_SCALE, gain))
     if total * abs(batch.error) > _LARGEST_MOVE:
         total = _LARGEST_MOVE / abs(batch.error)
     return robbins_monro_step(total, batch.error, batch.drift), state
 
 
-def _tick(state: State, now: Situation, batch: Batch) -> State:
+def _tick(state: AutoState, now: StepContext, batch: Batch) -> AutoState:
     """Add the batch to the streak or start a new one, whichever is the stronger evidence."""
     clock, error, length, direction, reversals, rise_from, lingering = state
     proposals = float(now.proposals + batch.proposals)
@@ -85,10 +90,12 @@ def _tick(state: State, now: Situation, batch: Batch) -> State:
         clock = max(clock / 3, EARLIEST_CLOCK)
     else:
         clock = min(clock + batch.proposals, proposals + 1)
-    return State(clock, error, min(length, proposals), direction, reversals, rise_from, lingering)
+    return AutoState(
+        clock, error, min(length, proposals), direction, reversals, rise_from, lingering
+    )
 
 
-def _noise(state: State, target: float) -> float:
+def _noise(state: AutoState, target: float) -> float:
     """The most that chance explains of a streak's length times its squared mean error.
 
     Each reversal suggests that acceptances are correlated, and doubles it.
@@ -96,14 +103,14 @@ def _noise(state: State, target: float) -> float:
     return _SIGMAS**2 * target * (1 - target) * (1 << state.reversals)
 
 
-def _stands_out(state: State, target: float, proposals: int) -> bool:
+def _stands_out(state: AutoState, target: float, proposals: int) -> bool:
     error, length = state.streak_error, state.streak_proposals
     if state.lingering and length * abs(error) <= _LINGERING_EVIDENCE * proposals**0.6:
         return False
     return length * error**2 > _noise(state, target)
 
 
-def _wind_back(state: State, now: Situation, proposals: int) -> State:
+def _wind_back(state: AutoState, now: StepContext, proposals: int) -> AutoState:
     """To the number of proposals in which an error of the streak's size stands out from noise."""
     clock, error, length, direction, reversals, rise_from, lingering = state
     wanted = max(_noise(state, now.target) / error**2, EARLIEST_CLOCK)
@@ -121,38 +128,41 @@ def _wind_back(state: State, now: Situation, proposals: int) -> State:
             lingering = True
             clock = wanted = proposals + 1.0
         direction = -1 if error < 0 else 1
-    return State(min(clock, wanted), error, length, direction, reversals, rise_from, lingering)
+    return AutoState(min(clock, wanted), error, length, direction, reversals, rise_from, lingering)
 
 
-def _lease(state: State, proposals: int) -> float:
+def _lease(state: AutoState, proposals: int) -> float:
     """Short enough to notice a shift soon, and longer while a streak drags on."""
-    per_unit_gain = 1 / gain_of(state, proposals)
+    per_unit_gain = 1 / _gain(state, proposals)
     clock = max(state.clock, _SCALE * per_unit_gain)
     watchful = min(per_unit_gain, max(_SHORT_LEASE, clock / _LEASES_PER_CLOCK))
     return max(watchful, min(_SCALE * per_unit_gain, state.streak_proposals / _LEASES_PER_STREAK))
 
 
-helpers = _tick, _noise, _stands_out, _wind_back, _lease, robbins_monro_step
-
-
-def next_gain(operator: OperatorState) -> float:
-    return gain_of(state_of(operator), operator.tuning_proposals)
-
-
-def lease_limit(operator: OperatorState) -> float:
-    return _lease(state_of(operator), operator.tuning_proposals)
-
-
-def step(operator: OperatorState, batch: Batch) -> tuple[float, AutoMemory]:
-    move, state = advance(state_of(operator), situation_of(operator), batch)
-    return move, memory_of(state)
-
-
-def state_of(operator: OperatorState) -> State:
+def init(operator: OperatorState) -> AutoState:
     if not isinstance(operator.memory, AutoMemory):
-        return State()
-    return State(*(getattr(operator.memory, name) for name in State._fields))
+        return AutoState()
+    return AutoState(*(getattr(operator.memory, name) for name in AutoState._fields))
 
 
-def memory_of(state: State) -> AutoMemory:
-    return AutoMemory(kind="auto", **state._asdict())
+def _warnings(operator: OperatorState, path: FieldPath) -> Iterator[Finding]:
+    if init(operator).lingering:
+        yield info(
+            "lingering",
+            path,
+            "The value that fits has gone up and down, so `auto` now tunes slowly. Either the "
+            "chain lingers in regions of different width, or its acceptances come in long streaks. "
+            "Check the mixing, and consider a second operator of another size.",
+        )
+
+
+RULE = Rule(
+    init,
+    update,
+    _gain,
+    _lease,
+    total_gain=lambda _state, _proposals: _MOST_TOTAL_GAIN,
+    memory=lambda state: AutoMemory(kind="auto", **state._asdict()),
+    warnings=_warnings,
+    helpers=(_tick, _noise, _stands_out, _wind_back, _lease, robbins_monro_step),
+)

@@ -1,11 +1,15 @@
-"""What every tuning rule is given, and what it must answer."""
+"""What every tuning rule is given, and what it must provide."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from gainkeeper.operators.scales import Domain, domain_of
+from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.rules import Memory
+
+State = TypeVar("State")
 
 
 class Batch(NamedTuple):
@@ -20,20 +24,7 @@ class Batch(NamedTuple):
     """How many chains share the operator's lease."""
 
 
-class Rule(Protocol):
-    """A module with these functions. Each gets the operator as it was before the batch."""
-
-    def next_gain(self, operator: OperatorState) -> float | None:
-        """None once the rule has run out."""
-
-    def lease_limit(self, operator: OperatorState) -> float:
-        """How many proposals one step may hold, over all chains."""
-
-    def step(self, operator: OperatorState, batch: Batch) -> tuple[float, Memory | None]:
-        """The move on the tuning scale, and what to remember."""
-
-
-class Situation(NamedTuple):
+class StepContext(NamedTuple):
     """An operator before a batch, in the plain numbers that compiled loops can read."""
 
     domain: Domain
@@ -43,28 +34,35 @@ class Situation(NamedTuple):
     """Those that have tuned it."""
 
 
-def situation_of(operator: OperatorState) -> Situation:
+def step_context(operator: OperatorState) -> StepContext:
     assert operator.value is not None
-    return Situation(
+    return StepContext(
         domain_of(operator), operator.value, operator.target_acceptance, operator.tuning_proposals
     )
 
 
-class ReactiveRule(Rule, Protocol):
-    """A rule with a memory. Replays compile `advance` and `gain_of`, and the `helpers` they call.
+@dataclass(frozen=True)
+class Rule(Generic[State]):
+    """A rule works on a state of its own, which `init` makes from the stored operator.
 
-    Its state is a named tuple of numbers.
+    Replays compile `update` and `gain` of a reactive rule, so its state is a tuple of numbers.
     """
 
-    @property
-    def helpers(self) -> tuple[Callable[..., Any], ...]: ...
-
-    def state_of(self, operator: OperatorState) -> Any: ...
-
-    def memory_of(self, state: Any) -> Memory: ...
-
-    def gain_of(self, state: Any, proposals: int) -> float:
-        """The next gain, after this many tuned proposals."""
-
-    def advance(self, state: Any, now: Situation, batch: Batch) -> tuple[float, Any]:
-        """The move on the tuning scale, and the next state."""
+    init: Callable[[OperatorState], State]
+    update: Callable[[State, StepContext, Batch], tuple[float, State]]
+    """The move on the tuning scale, and the next state."""
+    gain: Callable[[State, int], float | None]
+    """The next gain after this many tuned proposals; None once the rule has run out."""
+    lease: Callable[[State, int], float]
+    """How many proposals the next update may hold, over all chains."""
+    total_gain: Callable[[State, int], float]
+    """About the most that it spends in this many proposals, and so how often it needs a report."""
+    memory: Callable[[State], Memory | None] = lambda _state: None
+    """What to store for the next `init`."""
+    final: Callable[[OperatorState], float | None] = lambda _operator: None
+    """The value to keep once tuning ends, if not the last. Only such a rule can be restarted."""
+    mean_error: Callable[[OperatorState], float | None] = lambda _operator: None
+    """The acceptance minus the target that it has been tuning on, if it remembers that."""
+    warnings: Callable[[OperatorState, FieldPath], Iterable[Finding]] = lambda _operator, _path: ()
+    helpers: tuple[Callable[..., Any], ...] = ()
+    """The functions that `update` and `gain` call, to compile with them."""

@@ -1,19 +1,17 @@
 """Stan's step-size rule: Hoffman and Gelman (2014), algorithm 5."""
 
-from math import log, sqrt
+from math import inf, log, sqrt
 from typing import NamedTuple
 
 from gainkeeper.operators import scales
-from gainkeeper.operators.rules.base import Batch, Situation, situation_of
+from gainkeeper.operators.rules.base import Batch, Rule, StepContext
 from gainkeeper.operators.scales import to_position
 from gainkeeper.schemas.limits import COUNT
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.rules import DualAveragingGain, DualAveragingMemory
 
-helpers = ()
 
-
-class State(NamedTuple):
+class DualAveragingState(NamedTuple):
     """The fields of `DualAveragingGain` and `DualAveragingMemory`."""
 
     gamma: float
@@ -25,17 +23,19 @@ class State(NamedTuple):
     averaged_position: float
 
 
-def gain_of(state: State, proposals: int) -> float:
+def _gain(state: DualAveragingState, proposals: int) -> float:
     """How far one unit of error moves the value at the next step."""
     k = state.steps + 1
     return sqrt(k) / (state.gamma * (k + state.t0))
 
 
-def advance(state: State, now: Situation, batch: Batch) -> tuple[float, State]:
+def update(
+    state: DualAveragingState, now: StepContext, batch: Batch
+) -> tuple[float, DualAveragingState]:
     gamma, kappa, t0, steps, anchor, shortfall, averaged = state
     error = batch.error
     if batch.chains > 1:  # Stan has no stale reports. Uncorrected, they make the value swing.
-        error -= batch.drift / max(gain_of(state, now.proposals), 1.0)
+        error -= batch.drift / max(_gain(state, now.proposals), 1.0)
         error = min(max(error, -1.0), 1.0)
     k = min(steps + 1, COUNT)
     shortfall += (-error - shortfall) / (k + t0)
@@ -45,26 +45,13 @@ def advance(state: State, now: Situation, batch: Batch) -> tuple[float, State]:
     ends = to_position(scale, now.domain.lower), to_position(scale, now.domain.upper)
     averaged += k**-kappa * (min(max(wanted, min(ends)), max(ends)) - averaged)
     averaged = min(max(averaged, min(ends)), max(ends))
-    after = State(gamma, kappa, t0, k, anchor, shortfall, averaged)
+    after = DualAveragingState(gamma, kappa, t0, k, anchor, shortfall, averaged)
     return wanted - to_position(scale, now.value), after
 
 
-def next_gain(operator: OperatorState) -> float:
-    return gain_of(state_of(operator), operator.tuning_proposals)
-
-
-def lease_limit(operator: OperatorState) -> float:
-    return 1
-
-
-def step(operator: OperatorState, batch: Batch) -> tuple[float, DualAveragingMemory]:
-    move, state = advance(state_of(operator), situation_of(operator), batch)
-    return move, memory_of(state)
-
-
-def averaged_value(operator: OperatorState) -> float | None:
-    """None under any other rule. Before the first step it is the value itself."""
-    if not isinstance(operator.gain, DualAveragingGain) or operator.value is None:
+def final(operator: OperatorState) -> float | None:
+    """The averaged value. Before the first step it is the value itself."""
+    if operator.value is None:
         return None
     if not isinstance(operator.memory, DualAveragingMemory) or operator.memory.steps == 0:
         return operator.value
@@ -77,19 +64,19 @@ def averaged_value(operator: OperatorState) -> float | None:
     )
 
 
-def state_of(operator: OperatorState) -> State:
+def init(operator: OperatorState) -> DualAveragingState:
     gain, memory = operator.gain, operator.memory
     assert isinstance(gain, DualAveragingGain) and operator.value is not None
     settings = gain.gamma, gain.kappa, float(gain.t0)
     if isinstance(memory, DualAveragingMemory):
-        return State(
+        return DualAveragingState(
             *settings, memory.steps, memory.anchor, memory.mean_shortfall, memory.averaged_position
         )
     start = to_position(scales.SCALE_CODES[operator.scale], operator.value)
-    return State(*settings, 0, start + log(10), 0.0, start)
+    return DualAveragingState(*settings, 0, start + log(10), 0.0, start)
 
 
-def memory_of(state: State) -> DualAveragingMemory:
+def _memory(state: DualAveragingState) -> DualAveragingMemory:
     return DualAveragingMemory(
         kind="dual_averaging",
         steps=state.steps,
@@ -97,3 +84,20 @@ def memory_of(state: State) -> DualAveragingMemory:
         mean_shortfall=state.mean_shortfall,
         averaged_position=state.averaged_position,
     )
+
+
+def _mean_error(operator: OperatorState) -> float | None:
+    memory = operator.memory
+    return -memory.mean_shortfall if isinstance(memory, DualAveragingMemory) else None
+
+
+RULE = Rule(
+    init,
+    update,
+    _gain,
+    lease=lambda _state, _proposals: 1,
+    total_gain=lambda _state, _proposals: inf,
+    memory=_memory,
+    final=final,
+    mean_error=_mean_error,
+)
