@@ -4,6 +4,7 @@ import hashlib
 import hmac
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
+from functools import lru_cache
 from ipaddress import ip_address
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -104,6 +105,7 @@ def _follows_link(scope: Scope, headers: Headers) -> bool:
     )
 
 
+@lru_cache(maxsize=16)
 def _names_loopback(host: bytes) -> bool:
     name = host.decode("latin-1").lower()
     return is_loopback(name[1:].partition("]")[0] if name[:1] == "[" else name.partition(":")[0])

@@ -10,6 +10,8 @@ from gainkeeper.schemas.limits import COUNT
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.rules import DualAveragingGain, DualAveragingMemory
 
+_STORED = ("steps", "anchor", "mean_shortfall", "averaged_position")
+
 
 class DualAveragingState(NamedTuple):
     """The fields of `DualAveragingGain` and `DualAveragingMemory`."""
@@ -69,21 +71,13 @@ def init(operator: OperatorState) -> DualAveragingState:
     assert isinstance(gain, DualAveragingGain) and operator.value is not None
     settings = gain.gamma, gain.kappa, float(gain.t0)
     if isinstance(memory, DualAveragingMemory):
-        return DualAveragingState(
-            *settings, memory.steps, memory.anchor, memory.mean_shortfall, memory.averaged_position
-        )
+        return DualAveragingState(*settings, *(getattr(memory, name) for name in _STORED))
     start = to_position(scales.SCALE_CODES[operator.scale], operator.value)
     return DualAveragingState(*settings, 0, start + log(10), 0.0, start)
 
 
 def _memory(state: DualAveragingState) -> DualAveragingMemory:
-    return DualAveragingMemory(
-        kind="dual_averaging",
-        steps=state.steps,
-        anchor=state.anchor,
-        mean_shortfall=state.mean_shortfall,
-        averaged_position=state.averaged_position,
-    )
+    return DualAveragingMemory(kind="dual_averaging", **{n: getattr(state, n) for n in _STORED})
 
 
 def _mean_error(operator: OperatorState) -> float | None:
