@@ -18,6 +18,7 @@ from gainkeeper.runs import chains, lifecycle, replays, reports, snapshots, view
 from gainkeeper.runs.attempts import StaleError, accept, attempt
 from gainkeeper.runs.config import parse_config
 from gainkeeper.runs.history import history
+from gainkeeper.runs.identity import Birth, Expected, if_expected, snapshot_of
 from gainkeeper.runs.resume import Pilot
 from gainkeeper.runs.state import Outcome, Run, require_part, require_run
 from gainkeeper.schemas.base import ResponseModel
@@ -50,19 +51,20 @@ class Keeper:
         self, name: str, body: bytes, mode: Mode, on_change: OnChange, start_from: str | None
     ) -> Outcome:
         pilot = None if start_from is None else Pilot(start_from, await self.store.read(start_from))
-        change = partial(lifecycle.open_run, name, mode, on_change, pilot)
+        change = partial(lifecycle.open_run, await self._birth(name), mode, on_change, pilot)
         return await self._change_and_show(name, job_for(change, parse_config, body))
 
-    async def restore(self, name: str, body: bytes, on_change: OnChange) -> Outcome:
-        change = partial(lifecycle.restore, name, on_change)
+    async def restore(self, name: str, body: bytes, asked: lifecycle.Return) -> Outcome:
+        change = partial(lifecycle.restore, await self._birth(name), asked)
         return await self._change_and_show(name, job_for(change, parser_of(Restore), body))
 
-    async def delete_run(self, name: str) -> None:
-        await self._change(name, Job(partial(lifecycle.delete_run, name)))
+    async def delete_run(self, expected: Expected) -> None:
+        change = partial(lifecycle.delete_run, expected.name)
+        await self._change(expected.name, Job(partial(if_expected, expected, change)))
 
-    async def open_chain(self, name: str, chain: str) -> Outcome:
-        change = partial(chains.open_chain, name, chain, secrets.token_hex(16))
-        return await self._change_and_show(name, Job(change))
+    async def open_chain(self, expected: Expected, chain: str) -> Outcome:
+        change = partial(chains.open_chain, expected.name, chain, secrets.token_hex(16))
+        return await self._change_if(expected, Job(change))
 
     async def close_chain(self, name: str, chain: str, writer: str | None) -> None:
         await self._change(name, Job(partial(chains.close_chain, name, chain, writer)))
@@ -80,17 +82,17 @@ class Keeper:
             await asyncio.shield(self._replay_loops)
         return await self._change_and_show(name, job)
 
-    async def put_snapshot(self, name: str, body: bytes, expected_revision: int | None) -> Outcome:
-        change = partial(snapshots.put_snapshot, name, expected_revision)
+    async def put_snapshot(self, name: str, body: bytes, asked: snapshots.Overwrite) -> Outcome:
+        change = partial(snapshots.put_snapshot, await self._birth(name), asked)
         return await self._change_and_show(name, job_for(change, parser_of(Snapshot), body))
 
-    async def freeze(self, name: str, body: bytes) -> Outcome:
-        change = partial(lifecycle.freeze, name)
-        return await self._change_and_show(name, job_for(change, parser_of(Freeze), body))
+    async def freeze(self, expected: Expected, body: bytes) -> Outcome:
+        change = partial(lifecycle.freeze, expected.name)
+        return await self._change_if(expected, job_for(change, parser_of(Freeze), body))
 
-    async def restart(self, name: str, body: bytes) -> Outcome:
-        change = partial(lifecycle.restart, name)
-        return await self._change_and_show(name, job_for(change, parser_of(Restart), body))
+    async def restart(self, expected: Expected, body: bytes) -> Outcome:
+        change = partial(lifecycle.restart, expected.name)
+        return await self._change_if(expected, job_for(change, parser_of(Restart), body))
 
     async def run(self, name: str) -> Run:
         return require_run(await self.store.read(name), name)
@@ -99,8 +101,9 @@ class Keeper:
         run = await self.run(name)
         return await self._read(Job(partial(views.view, run), run.state.cost()))
 
-    async def snapshot(self, name: str) -> bytes:
-        return (await self.run(name)).state.model_dump_json().encode()
+    async def snapshot(self, expected: Expected) -> bytes:
+        run = expected.check(await self.store.read(expected.name))
+        return snapshot_of(run).model_dump_json().encode()
 
     async def history(
         self, name: str, section: Section | None, key: str | None, most_points: int
@@ -120,6 +123,13 @@ class Keeper:
 
     async def _recent(self, name: str) -> Run | None:
         return self.store.last_seen(name) or await self.store.read(name)
+
+    async def _birth(self, name: str) -> Birth:
+        return Birth(name, secrets.token_hex(16), await self.store.last_revision(name) + 1)
+
+    async def _change_if(self, expected: Expected, job: Job[Outcome]) -> Outcome:
+        work = partial(if_expected, expected, job.work)
+        return await self._change_and_show(expected.name, job._replace(work=work))
 
     async def _change_and_show(self, name: str, job: Job[Outcome]) -> Outcome:
         """The response shows the whole run, which adds to the cost."""

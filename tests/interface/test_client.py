@@ -10,7 +10,7 @@ import pytest
 
 import gainkeeper
 from gainkeeper import Client, RefusedError, UnavailableError
-from tests.support.api import new_name
+from tests.support.api import new_name, without_origin
 from tests.support.needs import reference
 from tests.support.service import Service
 
@@ -78,7 +78,9 @@ def test_a_restart_from_a_checkpoint_repeats_an_unbroken_run(client, lost):
         client.delete_run(name)
     with client.open_run(name, CONFIG, checkpoint=checkpoint) as run:
         sample(run, range(1234, 3000))
-    assert client.get_snapshot(name) == client.get_snapshot(unbroken)
+    assert without_origin(client.get_snapshot(name)) == without_origin(
+        client.get_snapshot(unbroken)
+    )
 
 
 def test_a_checkpoint_never_overwrites_a_run_with_another_configuration(client):
@@ -173,7 +175,7 @@ def test_a_checkpoint_of_another_analysis_changes_nothing(client):
     with client.open_run(name := new_name(), CONFIG) as run:
         sample(run, range(100))
     before = client.get_run(name)
-    with pytest.raises(RefusedError, match="part_dropped"):
+    with pytest.raises(RefusedError, match="foreign_snapshot"):
         client.open_run(name, CONFIG, checkpoint=checkpoint)
     assert client.get_run(name) == before
 
@@ -189,30 +191,6 @@ def test_an_observation_repeated_after_an_outage_counts_once(tmp_path):
         for observation in (10, 10, 40):
             run.report(statistics={"s": observation})
     assert (run.statistics["s"].count, run.statistics["s"].value) == (3, pytest.approx(20))
-
-
-def press_ctrl_c(*_):
-    raise KeyboardInterrupt
-
-
-def test_ctrl_c_while_a_report_is_encoded_loses_no_count(client, monkeypatch):
-    with client.open_run(name := new_name(), CONFIG) as run:
-        sample(run, range(1000))
-        monkeypatch.setattr("gainkeeper.client.live_run.encode", press_ctrl_c)
-        with pytest.raises(KeyboardInterrupt):
-            run.report()
-        monkeypatch.undo()
-    assert client.get_run(name).steps == 1000
-
-
-def test_an_observation_repeated_after_ctrl_c_counts_once(client, monkeypatch):
-    with client.open_run(name := new_name(), CONFIG) as run:
-        monkeypatch.setattr("httpx.Response.read", press_ctrl_c)
-        with pytest.raises(KeyboardInterrupt):
-            run.report(statistics={"s": 10})
-        monkeypatch.undo()
-        run.report(statistics={"s": 10})
-    assert client.get_run(name).statistics["s"].count == 1
 
 
 def test_a_packed_replay_equals_a_listed_one(client, api):

@@ -143,7 +143,7 @@ def test_a_private_certificate_must_be_named(tmp_path, monkeypatch):
     with pytest.raises(GainkeeperError, match="set SSL_CERT_FILE"):
         delete()
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-    with pytest.raises(RefusedError, match="HTTP 404"):
+    with pytest.raises(UnavailableError, match="HTTP 404"):
         delete()
 
 

@@ -53,7 +53,12 @@ class Api:
         return self.ok("POST", f"{run}/replays", dict(columns) | more)
 
     def snapshot(self, run):
-        return self.ok("GET", f"{run}/snapshot")
+        """The state alone, which two runs can share."""
+        return without_origin(self.ok("GET", f"{run}/snapshot"))
+
+
+def without_origin(snapshot):
+    return {key: value for key, value in snapshot.items() if key != "origin"}
 
 
 def new_name():

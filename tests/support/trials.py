@@ -111,8 +111,8 @@ def alternate(services, requests):
                 _kill_during(services[0], first, request)
             alive = services[0].process.poll() is None
             answer = (first if alive and sequence % 2 else last).send(*request)
-            answers.append(answer.raise_for_status().content)
-        return answers, last.send("GET", f"{run}/snapshot").content
+            answers.append(answer.raise_for_status().json() | {"identity": None})
+        return answers, last.snapshot(run)
 
 
 def _kill_during(service, api, request):

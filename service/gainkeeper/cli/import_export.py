@@ -29,7 +29,9 @@ def import_run(
     if revision is not None and not replace:
         message = f"The run {quote(name)} exists. Choose another name, or add --replace."
         raise conflict("run_exists", ("name",), message)
-    view = client.put_snapshot(name, snapshot.model_dump(), expected_revision=revision)
+    view = client.put_snapshot(
+        name, snapshot.model_dump(), expected_revision=revision, replace=replace
+    )
     print_progress(view)
     print_findings([*findings, *view.findings], view)
     say(f"Imported {name} at {plural(view.steps, 'proposal')}.", "bold")

@@ -2,7 +2,8 @@
 
 from gainkeeper.client.client import Client
 from gainkeeper.client.errors import GainkeeperError, RefusedError, UnavailableError
-from gainkeeper.client.live_run import LiveOperator, LiveRun
+from gainkeeper.client.live_operator import LiveOperator
+from gainkeeper.client.live_run import LiveRun
 
 __all__ = [
     "Client",

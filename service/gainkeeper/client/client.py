@@ -1,6 +1,7 @@
 """A typed method for every route."""
 
 import os
+import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -8,7 +9,7 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel
 from pydantic_core import from_json
 
-from gainkeeper.client.encoding import JsonLike, encode, packed_record
+from gainkeeper.client.encoding import JsonLike, decode_snapshot, encode, no_content, packed_record
 from gainkeeper.client.http import Connection, run_path
 from gainkeeper.client.live_run import LiveRun
 from gainkeeper.schemas.analysis import GainAnalysis
@@ -22,6 +23,7 @@ from gainkeeper.schemas.runs import (
     Mode,
     OnChange,
     ReportAnswer,
+    Rewind,
     RunPage,
     RunSummary,
     RunView,
@@ -70,24 +72,28 @@ class Client:
         mode: Mode = "create",
         chain: str | int = 0,
         checkpoint: Mapping[str, Any] | None = None,
+        rewind: Rewind = "own",
         on_change: OnChange = "refuse",
         start_from: str | None = None,
         sample_through_outage: bool = False,
     ) -> LiveRun:
         """Create or resume a run, and open a chain on it.
 
-        With a `checkpoint`, the run and all its chains are rewound to it, whatever the `mode`.
+        With a `checkpoint`, whatever the `mode`, the run is rewound to it. If other chains have
+        reported since, this chain rejoins them instead, unless `rewind` is "all".
         With `sample_through_outage`, `record` never waits for a service that is down: the sampler
         goes on at its last values, and reports when the service is back.
         """
         if checkpoint is None:
             view = self.put_run(name, config, mode=mode, on_change=on_change, start_from=start_from)
         else:
-            view = self.restore(name, config, checkpoint["snapshot"], on_change=on_change)
-        run = LiveRun(self._connection, name, str(chain), view.findings, sample_through_outage)
+            snapshot, saver = checkpoint["snapshot"], checkpoint.get("chain", chain)
+            view = self.restore(
+                name, config, snapshot, chain=saver, rewind=rewind, on_change=on_change
+            )
+        run = LiveRun(self._connection, view, str(chain), sample_through_outage)
         if checkpoint is not None:
-            switched = any(f.code in ("gain_changed", "setting_changed") for f in view.findings)
-            run._restore(checkpoint["operators"], values=not switched)
+            run._load(checkpoint)
         return run
 
     def put_run(
@@ -116,15 +122,17 @@ class Client:
             if (after := page.next) is None:
                 return
 
-    def delete_run(self, name: str) -> None:
-        self._connection.call("DELETE", run_path(name), repeatable=False)
+    def delete_run(self, name: str, *, identity: str | None = None) -> None:
+        """With an `identity`, a run that has since taken the name is not deleted."""
+        query = {"identity": identity}
+        self._connection.call(no_content, "DELETE", run_path(name), query=query, repeatable=False)
 
     def open_chain(self, name: str, chain: str | int = 0) -> RunView:
         return self._call(RunView, "PUT", run_path(name, "chains", str(chain)))
 
     def close_chain(self, name: str, chain: str | int = 0, *, writer: str | None = None) -> None:
         path = run_path(name, "chains", str(chain))
-        self._connection.call("DELETE", path, query={"writer": writer})
+        self._connection.call(no_content, "DELETE", path, query={"writer": writer})
 
     def report(self, name: str, report: Mapping[str, Any]) -> ReportAnswer:
         """A lost response is retried only if the report has a `writer` and `sequence`."""
@@ -158,21 +166,43 @@ class Client:
 
     def get_snapshot(self, name: str) -> dict[str, Any]:
         """Plain JSON data, to be stored as it is."""
-        return dict(from_json(self._connection.call("GET", run_path(name, "snapshot"))))
+        return self._connection.call(decode_snapshot, "GET", run_path(name, "snapshot"))
 
     def put_snapshot(
-        self, name: str, snapshot: JsonLike, *, expected_revision: int | None = None
+        self,
+        name: str,
+        snapshot: JsonLike,
+        *,
+        expected_revision: int | None = None,
+        replace: bool = False,
     ) -> RunView:
-        query = {"expected_revision": expected_revision}
+        """Only with `replace` may another run's snapshot overwrite this one."""
+        query = {
+            "expected_revision": expected_revision,
+            "replace": replace,
+            "request_id": secrets.token_hex(16),
+        }
         return self._call(RunView, "PUT", run_path(name, "snapshot"), snapshot, query=query)
 
     def restore(
-        self, name: str, config: JsonLike, snapshot: JsonLike, *, on_change: OnChange = "refuse"
+        self,
+        name: str,
+        config: JsonLike,
+        snapshot: JsonLike,
+        *,
+        chain: str | int | None = None,
+        rewind: Rewind = "own",
+        on_change: OnChange = "refuse",
     ) -> RunView:
-        """Put back a snapshot and resume it, both or neither."""
+        """Put back a snapshot and resume it, both or neither. `chain` is the one that saved it."""
         request = {"config": from_json(encode(config)), "snapshot": snapshot}
-        path, query = run_path(name, "restore"), {"on_change": on_change}
-        return self._call(RunView, "POST", path, request, query=query)
+        query = {
+            "chain": chain,
+            "rewind": rewind,
+            "on_change": on_change,
+            "request_id": secrets.token_hex(16),
+        }
+        return self._call(RunView, "POST", run_path(name, "restore"), request, query=query)
 
     def history(
         self, name: str, *, section: Section | None = None, id: str | None = None, points: int = 500
@@ -246,7 +276,7 @@ class Client:
     def write_beast_state(self, name: str, state: str | Path) -> bytes:
         """The content of a state file, with the run's tuning written in."""
         form = {"state": Path(state).read_bytes()}
-        return self._connection.call("POST", run_path(name, "beast-state"), form=form)
+        return self._connection.call(bytes, "POST", run_path(name, "beast-state"), form=form)
 
     def health(self) -> Health:
         return self._call(Health, "GET", "/health")
@@ -255,7 +285,7 @@ class Client:
         self, model: type[A], method: str, path: str, body: JsonLike | None = None, **options: Any
     ) -> A:
         content = None if body is None else encode(body)
-        return model.model_validate_json(self._connection.call(method, path, content, **options))
+        return self._connection.call(model.model_validate_json, method, path, content, **options)
 
 
 def _given(**fields: Any) -> dict[str, Any]:

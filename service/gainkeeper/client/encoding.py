@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 JsonLike = Mapping[str, Any] | BaseModel
 
@@ -17,6 +17,19 @@ def encode(document: JsonLike) -> bytes:
     if isinstance(document, BaseModel):
         return document.model_dump_json(exclude_unset=True).encode()
     return to_json(document, fallback=_plain)
+
+
+def decode_snapshot(content: bytes) -> dict[str, Any]:
+    """As plain data, so that a newer service's fields are kept."""
+    snapshot = from_json(content)
+    if not isinstance(snapshot, dict) or "format" not in snapshot:
+        raise ValueError("Not a snapshot")
+    return snapshot
+
+
+def no_content(content: bytes) -> None:
+    if content:
+        raise ValueError("Not an empty response")
 
 
 def packed_rows(rows: Any) -> Any:

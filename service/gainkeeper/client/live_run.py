@@ -1,127 +1,51 @@
 """An open chain, as a running sampler holds it."""
 
+import os
 import time
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from math import exp
+from threading import Lock
 from types import TracebackType
-from typing import Any, NamedTuple, Self
+from typing import Any, NoReturn, Self
 
 from pydantic_core import from_json
 
-from gainkeeper.client.encoding import encode, packed_rows
-from gainkeeper.client.errors import RefusedError, UnavailableError
-from gainkeeper.client.http import Connection, run_path
+from gainkeeper.client.encoding import decode_snapshot, encode, no_content, packed_rows
+from gainkeeper.client.errors import GainkeeperError, UnavailableError
+from gainkeeper.client.http import Connection, Patience, run_path
+from gainkeeper.client.live_operator import LiveOperator
+from gainkeeper.client.outbox import Outbox, Parcel
+from gainkeeper.client.recorder import Recorder
 from gainkeeper.schemas.covariances import CovarianceProgress
-from gainkeeper.schemas.findings import Finding
-from gainkeeper.schemas.operators import OperatorProgress
 from gainkeeper.schemas.regressions import RegressionProgress
 from gainkeeper.schemas.runs import ReportAnswer, RunView
 from gainkeeper.schemas.statistics import StatisticProgress
 
-_OUTAGE_PAUSE_SECONDS = 5.0
-
-
-class _Counts(NamedTuple):
-    proposals: int
-    accepted: int
-    acceptance: float
-
-
-class LiveOperator:
-    """Propose with `value`, and `record` every proposal."""
-
-    __slots__ = (
-        "_acceptance",
-        "_accepted",
-        "_lease",
-        "_lease_ended",
-        "_proposals",
-        "_warned",
-        "id",
-        "progress",
-        "value",
-    )
-
-    value: Any
-    """A float, or None for an operator that is only counted."""
-    progress: OperatorProgress
-    """The service's last word on this operator."""
-
-    def __init__(
-        self, id: str, progress: OperatorProgress, lease_ended: Callable[[], None]
-    ) -> None:
-        self.id = id
-        self._lease_ended = lease_ended
-        self._proposals, self._accepted, self._acceptance = 0, 0, 0.0
-        self._warned = False
-        self._adopt(progress)
-
-    def record(self, log_alpha: float, accepted: bool) -> None:
-        """Count a proposal. When its lease ends this reports, and `value` may change."""
-        if log_alpha < 0:
-            self._acceptance += exp(log_alpha)
-        elif log_alpha >= 0:
-            self._acceptance += 1
-        else:
-            accepted = False
-            self._warn_of_nan()
-        if accepted:
-            self._accepted += 1
-        self._proposals += 1
-        if self._proposals >= self._lease:
-            self._lease_ended()
-
-    def _warn_of_nan(self) -> None:
-        if not self._warned:
-            self._warned = True
-            message = f"{self.id!r}: log_alpha is NaN. Such proposals count as rejections."
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
-
-    def _adopt(self, progress: OperatorProgress) -> None:
-        self.progress, self.value, self._lease = progress, progress.value, progress.report_after
-
-    def _take(self) -> _Counts:
-        counts = _Counts(self._proposals, self._accepted, self._acceptance)
-        self._proposals, self._accepted, self._acceptance = 0, 0, 0.0
-        return counts
-
-    def _put_back(self, counts: _Counts) -> None:
-        self._proposals += counts.proposals
-        self._accepted += counts.accepted
-        self._acceptance += counts.acceptance
+_BRIEF_TRY = Patience(timeout=1, retry_for=0)
+_FIRST_QUIET_SECONDS, _LONGEST_QUIET_SECONDS = 5.0, 60.0
 
 
 class LiveRun:
-    """Made by `Client.open_run`. Use it from one thread."""
+    """Made by `Client.open_run`. Use it from one thread of the process that opened it."""
 
     def __init__(
-        self,
-        connection: Connection,
-        name: str,
-        chain: str,
-        findings: list[Finding],
-        sample_through_outage: bool,
+        self, connection: Connection, opened: RunView, chain: str, sample_through_outage: bool
     ) -> None:
-        self.name = name
-        self.findings = findings
-        """What opening the run had to say, and then any new warning in a report's answer."""
-        self.calls = 0
-        """How many reports this chain has made."""
+        assert opened.name is not None
+        self.name, self.chain, self.identity = opened.name, chain, opened.identity
+        self.findings = opened.findings
+        """What opening the run had to say, and then any new warning in a report's response."""
         self._connection = connection
-        self._chain_path, self._reports_path = (
-            run_path(name, "chains", chain),
-            run_path(name, "reports"),
-        )
+        self._process, self._busy = os.getpid(), Lock()
         self._sample_through_outage = sample_through_outage
-        self._quiet_until = 0.0
-        self._in_flight: tuple[bytes, dict[str, _Counts]] | None = None
-        self._interrupted: bytes | None = None
-        """The data of a call to `report` that raised, and that has been or will be sent."""
+        self._quiet_until, self._quiet_seconds = 0.0, _FIRST_QUIET_SECONDS
+        self._unreturned: tuple[Parcel, dict[str, int]] | None = None
+        """The report of a call to `report` that has not returned, and its iteration numbers."""
 
-        view = RunView.model_validate_json(connection.call("PUT", self._chain_path))
+        path, query = run_path(self.name, "chains", chain), {"identity": self.identity}
+        view = connection.call(RunView.model_validate_json, "PUT", path, query=query)
         self._writer = view.writer
+        self._outbox = Outbox(connection, run_path(self.name, "reports"), view.writer, self._adopt)
         self.operators = {
             key: LiveOperator(key, progress, self._lease_ended)
             for key, progress in view.operators.items()
@@ -129,6 +53,13 @@ class LiveRun:
         self.statistics: dict[str, StatisticProgress] = dict(view.statistics)
         self.regressions: dict[str, RegressionProgress] = dict(view.regressions)
         self.covariances: dict[str, CovarianceProgress] = dict(view.covariances)
+        self._other_recorders: dict[str, Recorder[Any]] = {}
+        """By their keys in a checkpoint."""
+
+    @property
+    def calls(self) -> int:
+        """How many reports this chain has made."""
+        return self._outbox.sequence
 
     def __enter__(self) -> Self:
         return self
@@ -137,8 +68,11 @@ class LiveRun:
         if failure is None:
             self.close()
         else:  # The sampler's own failure matters more, and should not wait for an outage to end.
-            with suppress(RefusedError, UnavailableError):
+            with suppress(GainkeeperError):
                 self.close(retry_for=0)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A copy of an open run would report twice. Save `run.checkpoint()`.")
 
     def report(
         self,
@@ -152,27 +86,15 @@ class LiveRun:
         By id: one observation per statistic, rows `(x, y)` per regression, draws per covariance.
         After an `UnavailableError` or Ctrl-C, make the same call again: it counts once.
         """
-        data = statistics, regressions, covariances
-        self._finish_in_flight()
-        interrupted, self._interrupted = self._interrupted, None
-        if interrupted is not None and interrupted == encode({"data": data}):
-            return
-        counts = {key: progress.count for key, progress in self.statistics.items()}
-        try:
-            self._send(
-                statistics={
-                    key: {"iteration": counts.get(key, 0) + 1, "observations": [observation]}
-                    for key, observation in (statistics or {}).items()
-                },
-                regressions={
-                    key: {"x": packed_rows(x), "y": y}
-                    for key, (x, y) in (regressions or {}).items()
-                },
-                covariances={key: {"draws": draws} for key, draws in (covariances or {}).items()},
-            )
-        finally:
-            if self._in_flight is not None and any(data):
-                self._interrupted = encode({"data": data})
+        data = statistics or {}, regressions or {}, covariances or {}
+        with self._alone():
+            self._outbox.settle()
+            if not self._repeats_unreturned(data):
+                counts = {key: progress.count for key, progress in self.statistics.items()}
+                parcel = self._outbox.pack(self._recorders(), _estimates(counts, *data))
+                self._unreturned = parcel, counts
+                self._outbox.send(parcel)
+        self._unreturned = None
 
     def freeze(
         self, operators: list[str] | None = None, covariances: list[str] | None = None
@@ -186,99 +108,121 @@ class LiveRun:
 
     def checkpoint(self) -> dict[str, Any]:
         """Plain JSON data to keep with the sampler's save, for `open_run` on a restart."""
-        self._finish_in_flight()
-        return {
-            "snapshot": from_json(self._connection.call("GET", run_path(self.name, "snapshot"))),
-            "operators": {
-                key: {
-                    "value": operator.value,
-                    "report_after": operator._lease,
-                    "proposals": operator._proposals,
-                    "accepted": operator._accepted,
-                    "acceptance": operator._acceptance,
-                }
-                for key, operator in self.operators.items()
-            },
-        }
+        with self._alone():
+            self._outbox.settle()
+            path, query = run_path(self.name, "snapshot"), self._expected()
+            return {
+                "snapshot": self._connection.call(decode_snapshot, "GET", path, query=query),
+                "chain": self.chain,
+                "operators": {key: operator._save() for key, operator in self.operators.items()},
+                **{key: recorder._save() for key, recorder in self._other_recorders.items()},
+            }
 
     def close(self, *, retry_for: float | None = None) -> None:
         """Report what is pending, and close the chain."""
-        self._flush(retry_for)
-        query = {"writer": self._writer}
-        self._connection.call("DELETE", self._chain_path, query=query, retry_for=retry_for)
+        patience = Patience(retry_for=retry_for)
+        with self._alone():
+            self._flush(patience)
+            if (writer := self._writer) is not None:
+                self._writer = None
+                path, query = run_path(self.name, "chains", self.chain), {"writer": writer}
+                self._connection.call(no_content, "DELETE", path, query=query, patience=patience)
 
-    def _restore(self, saved: Mapping[str, Mapping[str, Any]], *, values: bool) -> None:
-        for key in saved.keys() & self.operators.keys():
-            operator, pending = self.operators[key], saved[key]
-            operator._put_back(_Counts(*(pending[field] for field in _Counts._fields)))
-            if values:
-                operator.value, operator._lease = pending["value"], pending["report_after"]
+    def _load(self, checkpoint: Mapping[str, Any]) -> None:
+        """A chain that rejoined may have reported the checkpoint's pending counts since."""
+        codes = {finding.code for finding in self.findings}
+        if "rejoined" not in codes:
+            switched = not codes.isdisjoint(("gain_changed", "setting_changed"))
+            for recorder in self._recorders():
+                recorder._load(checkpoint, switched=switched)
+
+    def _alone(self) -> Lock:
+        if os.getpid() != self._process:
+            raise GainkeeperError(
+                "This run was opened by another process. After a fork, call `open_run` with "
+                'mode="resume" and a `chain` of this process\'s own.'
+            )
+        if self._busy.locked():
+            raise GainkeeperError(
+                "This run is in the middle of a call. Use it from one thread. In a signal handler, "
+                "set a flag, and act on it in the sampler's loop."
+            )
+        return self._busy
+
+    def _recorders(self) -> list[Recorder[Any]]:
+        return [*self.operators.values(), *self._other_recorders.values()]
+
+    def _expected(self) -> dict[str, str | None]:
+        return {"identity": self.identity, "writer": self._writer}
+
+    def _repeats_unreturned(self, data: tuple[Mapping[str, Any], ...]) -> bool:
+        if self._unreturned is None or not any(data):
+            return False
+        parcel, counts = self._unreturned
+        sent = from_json(parcel.body)
+        parts = from_json(encode(_estimates(counts, *data)))
+        return parcel.acknowledged and parts == {k: sent[k] for k in _ESTIMATES if k in sent}
 
     def _change_run(self, route: str, request: Mapping[str, Any]) -> None:
-        self._flush()
-        response = self._connection.call("POST", run_path(self.name, route), encode(request))
-        self._adopt(RunView.model_validate_json(response))
+        with self._alone():
+            self._flush()
+            path, body, read = (
+                run_path(self.name, route),
+                encode(request),
+                RunView.model_validate_json,
+            )
+            self._adopt(self._connection.call(read, "POST", path, body, query=self._expected()))
 
     def _lease_ended(self) -> None:
-        if not self._sample_through_outage:
-            return self._flush()
+        with self._alone():
+            if self._sample_through_outage:
+                self._flush_unless_down()
+            else:
+                self._flush()
+
+    def _flush_unless_down(self) -> None:
         if time.monotonic() >= self._quiet_until:
             try:
-                return self._flush(retry_for=0)
+                self._flush(_BRIEF_TRY)
             except UnavailableError:
-                self._quiet_until = time.monotonic() + _OUTAGE_PAUSE_SECONDS
+                self._quiet_until = time.monotonic() + self._quiet_seconds
+                self._quiet_seconds = min(2 * self._quiet_seconds, _LONGEST_QUIET_SECONDS)
+            else:
+                self._quiet_seconds = _FIRST_QUIET_SECONDS
+                return
         for operator in self.operators.values():
-            operator._lease = operator._proposals + operator.progress.report_after
-        return None
+            operator._extend_lease()
 
-    def _flush(self, retry_for: float | None = None) -> None:
-        self._finish_in_flight(retry_for)
-        if any(operator._proposals for operator in self.operators.values()):
-            self._send(retry_for)
-
-    def _send(self, retry_for: float | None = None, **parts: Mapping[str, Any]) -> None:
-        pending = {key: op for key, op in self.operators.items() if op._proposals}
-        report = {
-            "writer": self._writer,
-            "sequence": self.calls + 1,
-            "operators": {
-                key: {
-                    "proposals": operator._proposals,
-                    "accepted": operator._accepted,
-                    "mean_acceptance": operator._acceptance / operator._proposals,
-                    "value": operator.value,
-                }
-                for key, operator in pending.items()
-            },
-        }
-        body = encode(report | {name: part for name, part in parts.items() if part})
-        # Counts are taken only now, so that a failure or Ctrl-C in `encode` loses none.
-        self._in_flight = body, {key: operator._take() for key, operator in pending.items()}
-        self._finish_in_flight(retry_for)
-
-    def _finish_in_flight(self, retry_for: float | None = None) -> None:
-        """A report whose outcome is unknown must be repeated as it was, before any other."""
-        if self._in_flight is None:
-            return
-        body, taken = self._in_flight
-        try:
-            response = self._connection.call("POST", self._reports_path, body, retry_for=retry_for)
-        except RefusedError:
-            self._in_flight = self._interrupted = None
-            for key, counts in taken.items():
-                self.operators[key]._put_back(counts)
-            raise
-        self._in_flight, self.calls = None, self.calls + 1
-        self._adopt(ReportAnswer.model_validate_json(response))
+    def _flush(self, patience: Patience | None = None) -> None:
+        self._outbox.settle(patience)
+        parcel = self._outbox.pack(self._recorders(), {})
+        if parcel.batches:
+            self._outbox.send(parcel, patience)
 
     def _adopt(self, response: ReportAnswer | RunView) -> None:
-        for key, progress in response.operators.items():
-            # Proposals recorded during an outage must be reported with the value that they used.
-            if key in self.operators and not self.operators[key]._proposals:
-                self.operators[key]._adopt(progress)
+        for key in response.operators.keys() & self.operators.keys():
+            self.operators[key]._adopt(response)
+        for recorder in self._other_recorders.values():
+            recorder._adopt(response)
         self.statistics.update(response.statistics)
         self.regressions.update(response.regressions)
         self.covariances.update(response.covariances)
         if response.findings:
             known = {(finding.code, finding.path) for finding in self.findings}
             self.findings += (f for f in response.findings if (f.code, f.path) not in known)
+
+
+_ESTIMATES = ("statistics", "regressions", "covariances")
+
+
+def _estimates(counts: Mapping[str, int], *data: Mapping[str, Any]) -> dict[str, Any]:
+    statistics, regressions, covariances = data
+    parts = (
+        {
+            key: {"iteration": counts.get(key, 0) + 1, "observations": [observation]}
+            for key, observation in statistics.items()
+        },
+        {key: {"x": packed_rows(x), "y": y} for key, (x, y) in regressions.items()},
+        {key: {"draws": draws} for key, draws in covariances.items()},
+    )
+    return {section: part for section, part in zip(_ESTIMATES, parts, strict=True) if part}

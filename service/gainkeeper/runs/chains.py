@@ -2,11 +2,13 @@
 
 import hashlib
 import marshal
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from gainkeeper.errors import conflict, invalid
 from gainkeeper.runs import views
+from gainkeeper.runs.identity import chain_of, reported_by
 from gainkeeper.runs.state import Chain, Outcome, Points, Run, require_run
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.reports import Sequenced
@@ -15,12 +17,24 @@ from gainkeeper.schemas.runs import ReportAnswer, RunView, Snapshot
 
 def open_chain(name: str, chain: str, writer: str, run: Run | None) -> Outcome:
     run = require_run(run, name)
-    if chain not in run.chains and len(run.chains) >= limits.CHAINS:
-        message = f"A run has at most {limits.CHAINS:,} open chains. Close one, or reuse its name."
-        raise invalid("limit_exceeded", ("chain",), message)
-    opened = Chain(writer, _values(run.state.operators))
-    run = run.changed(chains={**run.chains, chain: opened})
+    chains, now = dict(run.chains), time.time()
+    if chain not in chains and len(chains) >= limits.CHAINS:
+        del chains[_longest_idle(chains, now)]
+    chains[chain] = Chain(writer, _values(run.state.operators), seen_at=now)
+    run = run.changed(chains=chains)
     return Outcome(run, views.view(run, writer=writer).encode())
+
+
+def _longest_idle(chains: Mapping[str, Chain], now: float) -> str:
+    """A chain on a long lease is silent too, so none expires while the run has room."""
+    name = min(chains, key=lambda name: chains[name].seen_at)
+    if now - chains[name].seen_at < limits.CHAIN_IDLE_SECONDS:
+        message = (
+            f"A run has at most {limits.CHAINS:,} open chains. Close one, reuse its name, or wait "
+            f"until one has been silent for {limits.CHAIN_IDLE_SECONDS} seconds."
+        )
+        raise invalid("limit_exceeded", ("chain",), message)
+    return name
 
 
 def close_chain(name: str, chain: str, writer: str | None, run: Run | None) -> Outcome:
@@ -53,37 +67,23 @@ def apply_once(
 
     `apply` is also given the values that were last handed to the request's chain.
     """
-    key = _find_writer(run, request)
+    key = None if request.writer is None else chain_of(run, request.writer)
     run = require_run(run, name)
     chain = None if key is None else run.chains[key]
     if chain and _is_repeat(chain, request, digest):
         return Outcome(run, chain.answer)
 
     state, points = apply(run, chain.handed if chain else {})
+    lineage = reported_by(key, run)
     if key is None or chain is None:
-        run = run.changed(state=state)
+        run = run.changed(state=state, lineage=lineage)
         return Outcome(run, respond(run, None).encode(), points)
     chain = chain._replace(sequence=chain.sequence + 1, last_report=state.reports, digest=digest)
-    run = run.changed(state=state, chains=(chains := {**run.chains, key: chain}))
+    run = run.changed(state=state, lineage=lineage, chains=(chains := {**run.chains, key: chain}))
     response = respond(run, key)
     handed, encoded = chain.handed | _values(response.operators), response.encode()
-    chains[key] = chain._replace(handed=handed, answer=encoded)
+    chains[key] = chain._replace(handed=handed, answer=encoded, seen_at=time.time())
     return Outcome(run, encoded, points)
-
-
-def _find_writer(run: Run | None, request: Sequenced) -> str | None:
-    """The chain that sent the request; None if it has no writer."""
-    if request.writer is None:
-        return None
-    for name, chain in run.chains.items() if run else ():
-        if chain.writer == request.writer:
-            return name
-    raise conflict(
-        "writer_expired",
-        ("writer",),
-        "This token has ended: its chain was closed or opened again, or the run was rewound, "
-        "switched or deleted. Unless another process has taken over, open the chain again.",
-    )
 
 
 def _is_repeat(chain: Chain, request: Sequenced, digest: bytes) -> bool:

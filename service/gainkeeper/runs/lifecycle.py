@@ -1,16 +1,32 @@
 """Creating, resuming, freezing, restarting and deleting a run."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from gainkeeper.errors import RefusalError, conflict, invalid, quote, refuse_errors
+from gainkeeper.errors import RefusalError, conflict, info, invalid, quote, refuse_errors
 from gainkeeper.estimators.base import ESTIMATORS, ProposalEstimator
 from gainkeeper.operators import update
 from gainkeeper.operators.config import check_value
 from gainkeeper.runs import views
 from gainkeeper.runs.config import Loaded, advise, load
+from gainkeeper.runs.identity import (
+    Birth,
+    holds_work,
+    identity_from,
+    only_own_work_since,
+    require_own,
+    steered,
+)
 from gainkeeper.runs.resume import Pilot, Resumption, resume, started_from, with_stored_starts
-from gainkeeper.runs.snapshots import checked, rewinding
-from gainkeeper.runs.state import Outcome, Run, parts, require_part, require_run, require_storable
+from gainkeeper.runs.snapshots import checked, is_retry, put_back, rewinding
+from gainkeeper.runs.state import (
+    Lineage,
+    Outcome,
+    Run,
+    parts,
+    require_part,
+    require_run,
+    require_storable,
+)
 from gainkeeper.schemas.findings import Finding, describe
 from gainkeeper.schemas.history import EventKind
 from gainkeeper.schemas.runs import (
@@ -20,6 +36,7 @@ from gainkeeper.schemas.runs import (
     OnChange,
     Restart,
     Restore,
+    Rewind,
     RunConfig,
     RunView,
     Section,
@@ -28,6 +45,12 @@ from gainkeeper.schemas.runs import (
 
 _HOW_TO_SWITCH = (
     " Restore the configuration, or resume with on_change=switch to do this on purpose."
+)
+_REJOINED = info(
+    "rejoined",
+    ("snapshot",),
+    "Other chains have reported since this snapshot, so the run goes on from its present state. "
+    "To discard their work too, send rewind=all.",
 )
 
 
@@ -39,7 +62,7 @@ def validate_config(config: RunConfig) -> RunView:
 
 
 def open_run(
-    name: str,
+    birth: Birth,
     mode: Mode,
     on_change: OnChange,
     pilot: Pilot | None,
@@ -48,29 +71,57 @@ def open_run(
 ) -> Outcome:
     loaded = load(config)
     if mode == "resume" or (mode == "either" and run is not None):
-        return _resume(require_run(run, name), loaded, on_change)
-    if run is not None and _has_progress(run):
-        raise conflict(
-            "run_exists",
-            ("name",),
-            f"The run {quote(name)} has already taken reports. Go on with it by mode=resume, "
-            "delete it, or choose another name.",
-        )
+        return _resume(require_run(run, birth.name), loaded, on_change)
+    if run is not None and run.state.reports:
+        raise _exists(run, "has already taken reports")
 
     loaded, notes = (loaded, []) if pilot is None else started_from(pilot, loaded)
-    # Chains that start together each ask to create the run, and must not end each other's tokens.
-    chains = run.chains if run is not None and run.state == loaded.state else {}
-    created = _advised(Run(name, run.revision + 1 if run else 1, loaded.state, chains), loaded)
+    lineage = Lineage(birth.identity, from_config=pilot is None)
+    if run is None:
+        created = Run(birth.name, birth.revision, loaded.state, lineage=lineage)
+    elif run.state == loaded.state:
+        created = run.changed()  # Chains that start together each ask to create the run.
+    elif holds_work(run):
+        raise _exists(run, "holds values that this configuration would replace")
+    else:
+        created = run.changed(state=loaded.state, chains={}, lineage=lineage)
+    created = _advised(created, loaded)
     response = views.view_at_load(created, loaded.config, notes).encode()
     return Outcome(created, response, views.present_points(created), ("created", ""), created=True)
 
 
-def restore(name: str, on_change: OnChange, request: Restore, run: Run | None) -> Outcome:
+def _exists(run: Run, reason: str) -> RefusalError:
+    remedy = "Go on with it by mode=resume, delete it, or choose another name."
+    return conflict("run_exists", ("name",), f"The run {quote(run.name)} {reason}. {remedy}")
+
+
+class Return(NamedTuple):
+    """How a sampler comes back with its save."""
+
+    chain: str | None
+    rewind: Rewind
+    on_change: OnChange
+    request_id: str | None
+
+
+def restore(birth: Birth, asked: Return, request: Restore, run: Run | None) -> Outcome:
     """Rewind and resume in one step, so that a refusal of either leaves the run as it was."""
-    loaded, state = load(request.config), checked(request.snapshot)
+    loaded, state, origin = load(request.config), checked(request.snapshot), request.snapshot.origin
+    chain, rewind, on_change, request_id = asked
+    identity = identity_from(origin, birth, run)
+    others = {}
     if run is not None:
         _fitted(run.state, loaded, on_change)  # Refuses a run that is another analysis.
-    outcome = _resume(Run(name, run.revision if run else 0, state), loaded, on_change)
+        if run.chains or holds_work(run):
+            remedy = "Check that this job has its own save, or delete the run first."
+            require_own(origin, identity, run, remedy)
+        if rewind == "own" or is_retry(request_id, run):
+            if not only_own_work_since(state, chain, run):
+                return _resume(run, loaded, on_change, _REJOINED)
+            others = {key: other for key, other in run.chains.items() if chain not in (None, key)}
+
+    after = put_back(birth, state, Lineage(identity, reporter=chain, request_id=request_id), run)
+    outcome = _resume(after._replace(revision=after.revision - 1, chains=others), loaded, on_change)
     assert outcome.run is not None and outcome.event is not None
     kind, message = rewinding(run, state)
     return outcome._replace(
@@ -94,7 +145,7 @@ def _fitted(stored: Snapshot, loaded: Loaded, on_change: OnChange) -> tuple[Load
     return loaded, resumption
 
 
-def _resume(run: Run, loaded: Loaded, on_change: OnChange) -> Outcome:
+def _resume(run: Run, loaded: Loaded, on_change: OnChange, *remarks: Finding) -> Outcome:
     loaded, (state, changes, notes) = _fitted(run.state, loaded, on_change)
     if run.state.schedule != state.schedule:
         state = update.finalize_all_if_ended(state)
@@ -103,7 +154,7 @@ def _resume(run: Run, loaded: Loaded, on_change: OnChange) -> Outcome:
     event: tuple[EventKind, str] = ("resumed", "")
     if changes:
         event = ("switched", " ".join(map(describe, changes[:10])))
-    response = views.view_at_load(resumed, loaded.config, notes).encode()
+    response = views.view_at_load(resumed, loaded.config, [*remarks, *notes]).encode()
     before = dict(parts(run.state))
     points = views.present_points(resumed)
     fresh = {key: point for key, point in points.items() if changes or key not in before}
@@ -118,14 +169,6 @@ def _reworded(change: Finding, severity: str, ending: str) -> Finding:
     return change.model_copy(update={"severity": severity, "message": change.message + ending})
 
 
-def _has_progress(run: Run) -> bool:
-    """An imported snapshot has counts without reports."""
-    return run.state.reports > 0 or any(
-        (part.proposals if section == "operators" else part.count) > 0
-        for (section, _), part in parts(run.state)
-    )
-
-
 def freeze(name: str, request: Freeze, run: Run | None) -> Outcome:
     run = require_run(run, name)
     named = {
@@ -136,7 +179,7 @@ def freeze(name: str, request: Freeze, run: Run | None) -> Outcome:
         for key in named.get(section, ()) if named else sections[section]:
             sections[section][key] = _frozen(section, require_part(run.state, section, key))
 
-    run = run.changed(state=run.state.replace(**sections))
+    run = run.changed(state=run.state.replace(**sections), lineage=steered(run))
     event = quote([key for ids in named.values() for key in ids]) if named else "Everything."
     return Outcome(run, views.view(run).encode(), event=("frozen", event))
 
@@ -160,6 +203,6 @@ def restart(name: str, request: Restart, run: Run | None) -> Outcome:
         refuse_errors(check_value(operator, path))
         operators[key] = operator.replace(memory=None)
 
-    run = run.changed(state=run.state.replace(operators=operators))
+    run = run.changed(state=run.state.replace(operators=operators), lineage=steered(run))
     event = quote(list(request.operators))
     return Outcome(run, views.view(run).encode(), event=("restarted", event))

@@ -1,25 +1,36 @@
 """Putting a snapshot back: as a new run, or to rewind one."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from gainkeeper.errors import conflict, error, refuse_errors
 from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.operators.config import check_value
 from gainkeeper.operators.types import full_type_name
 from gainkeeper.runs import views
-from gainkeeper.runs.state import Outcome, Run, parts, require_run, require_storable
+from gainkeeper.runs.identity import Birth, identity_from, require_own
+from gainkeeper.runs.state import Lineage, Outcome, Run, parts, require_run, require_storable
 from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.history import EventKind
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.runs import Snapshot
 
 
-def put_snapshot(
-    name: str, expected_revision: int | None, snapshot: Snapshot, run: Run | None
-) -> Outcome:
-    state = checked(snapshot)
+class Overwrite(NamedTuple):
+    """What the caller allows a snapshot to replace."""
+
+    expected_revision: int | None
+    replace: bool
+    request_id: str | None
+
+
+def put_snapshot(birth: Birth, asked: Overwrite, snapshot: Snapshot, run: Run | None) -> Outcome:
+    state, identity = checked(snapshot), identity_from(snapshot.origin, birth, run)
+    expected_revision, replace, request_id = asked
+    if run is not None and is_retry(request_id, run):
+        return Outcome(run, views.view(run).encode(), created=expected_revision is None)
     if run is not None or expected_revision is not None:
-        revision = require_run(run, name).revision
+        revision = require_run(run, birth.name).revision
         if expected_revision != revision:
             raise conflict(
                 "revision_required" if expected_revision is None else "revision_conflict",
@@ -27,9 +38,24 @@ def put_snapshot(
                 f"The run exists and is at revision {revision}. To replace its state and end "
                 f"every chain's token, send expected_revision={revision}.",
             )
-    after = Run(name, run.revision + 1 if run else 1, state)
+    if run is not None and not replace:
+        remedy = "Check the file and the name. To overwrite the run on purpose, send replace=true."
+        require_own(snapshot.origin, identity, run, remedy)
+    after = put_back(birth, state, Lineage(identity, request_id=request_id), run)
     response, points = views.view(after).encode(), views.present_points(after)
     return Outcome(after, response, points, rewinding(run, state), created=run is None)
+
+
+def is_retry(request_id: str | None, run: Run) -> bool:
+    return request_id is not None and request_id == run.lineage.request_id
+
+
+def put_back(birth: Birth, state: Snapshot, lineage: Lineage, run: Run | None) -> Run:
+    """A run that holds just this state, and no chain."""
+    if run is None:
+        return Run(birth.name, birth.revision, state, lineage=lineage)
+    lineage = lineage._replace(alone_since=min(run.lineage.alone_since, state.reports))
+    return Run(birth.name, run.revision + 1, state, lineage=lineage)
 
 
 def rewinding(run: Run | None, state: Snapshot) -> tuple[EventKind, str]:
@@ -43,7 +69,7 @@ def checked(state: Snapshot) -> Snapshot:
     refuse_errors(check_snapshot(state))
     # `steps` may be left out. As no operator's count is larger, its limit then holds for all.
     counts = [operator.proposals for operator in state.operators.values()]
-    return state.replace(steps=max([state.steps, *counts]))
+    return state.replace(origin=None, steps=max([state.steps, *counts]))
 
 
 def check_snapshot(state: Snapshot) -> Iterator[Finding]:

@@ -33,6 +33,22 @@ class Chain(NamedTuple):
     digest: bytes = b""
     answer: bytes = b""
     """The response to the last request, for a retry that has the same `digest`."""
+    seen_at: float = 0
+    """When it was opened or last reported, in seconds since 1970."""
+
+
+class Lineage(NamedTuple):
+    """Where a run's state came from. `runs/identity.py` has the rules."""
+
+    identity: str = ""
+    from_config: bool = False
+    """No pilot, snapshot, freeze or restart has set its values."""
+    reporter: str | None = None
+    """The chain that reported last, if that is known."""
+    alone_since: int = 0
+    """The count of reports from which on no other chain has changed the run."""
+    request_id: str | None = None
+    """That of the last import or rewind, by which its retry is recognised."""
 
 
 class Run(NamedTuple):
@@ -42,6 +58,7 @@ class Run(NamedTuple):
     chains: Mapping[str, Chain] = {}
     advice: Sequence[Finding] = ()
     """The warnings that its configuration got when it was last loaded."""
+    lineage: Lineage = Lineage()
 
     def changed(self, **fields: Any) -> "Run":
         return self._replace(revision=self.revision + 1, **fields)

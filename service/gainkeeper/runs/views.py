@@ -32,6 +32,7 @@ def view(run: Run, notes: Sequence[Finding] = (), writer: str | None = None) -> 
         steps=state.steps,
         chains={name: ChainView(sequence=chain.sequence) for name, chain in run.chains.items()},
         findings=[*notes, *run.advice, *operator_warnings(run, state.operators)],
+        identity=run.lineage.identity or None,
         writer=writer,
         schedule=state.schedule,
         delay_count=state.delay_count,

@@ -15,6 +15,8 @@ FINDINGS = 50
 OPERATORS = 2_000
 ESTIMATES = 1_000
 CHAINS = 1_024
+CHAIN_IDLE_SECONDS = 300
+"""After so long a silence, a chain gives up its place if the run has no other."""
 PHASES = 100
 GAIN_VALUES = 100_000
 

@@ -47,6 +47,7 @@ from gainkeeper.schemas.statistics import (
 
 Mode = Literal["create", "resume", "either"]
 OnChange = Literal["refuse", "switch"]
+Rewind = Literal["own", "all"]
 Section = Literal["operators", "statistics", "regressions", "covariances"]
 SECTIONS: Final[tuple[Section, ...]] = get_args(Section)
 
@@ -94,11 +95,22 @@ class RunConfig(Model):
         return sum(part.cost() for section in SECTIONS for part in getattr(self, section))
 
 
+class Origin(Model):
+    """The run that a snapshot was taken from."""
+
+    name: Id
+    """Its name."""
+    identity: Id
+    """Its identity."""
+
+
 class Snapshot(Model):
     """A run's whole state. Keep one with each of the sampler's own saves."""
 
     format: Literal[1]
     """The version of this document's layout."""
+    origin: Origin | None = Field(None, exclude_if=is_none)
+    """With it, the snapshot cannot overwrite another run by mistake."""
     schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
     """When the operators tune."""
     planned_steps: PositiveCount | None = None
@@ -186,6 +198,8 @@ class ReportAnswer(_RunAnswer):
 class RunView(_RunAnswer):
     """A run's progress and resolved settings."""
 
+    identity: str | None
+    """Tells this run from any other that has had its name; null when only validated."""
     writer: str | None = Field(None, exclude_if=is_none)
     """When a chain is opened: the token to send with its reports."""
     schedule: ScheduleSettings
@@ -209,6 +223,8 @@ class RunSummary(ResponseModel):
 
     name: str
     """The run's name."""
+    identity: str
+    """Tells this run from any other that has had its name."""
     revision: int
     """Grows with every change to the run."""
     reports: int

@@ -84,7 +84,7 @@ def _copy_rows(reading: Connection, writing: Connection) -> None:
     schema = MetaData()
     schema.reflect(reading if reading.dialect.name == "sqlite" else writing)
     for table in schema.sorted_tables:
-        if table.name != "alembic_version":
+        if table.name not in ("alembic_version", tables.deleted_runs.name):
             rows = reading.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
             for batch in rows.mappings().partitions():
                 writing.execute(table.insert(), list(map(dict, batch)))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cachetools import LRUCache
 from sqlalchemy import ClauseElement, Connection, RowMapping, Table, bindparam, select
 
-from gainkeeper.runs.state import Chain, Run, estimated_numbers
+from gainkeeper.runs.state import Chain, Lineage, Run, estimated_numbers
 from gainkeeper.schemas.operators import OperatorState, ScheduleSettings
 from gainkeeper.schemas.runs import SECTIONS, RunPage, RunSummary, Snapshot
 from gainkeeper.store import prepared, tables
@@ -89,7 +89,17 @@ def _read_run(connection: Connection, name: str) -> Run:
         for row in _rows(connection, tables.chains, name, "id")
     }
     advice = [f for row in _rows(connection, tables.advice, name) for f in row["findings"]]
-    return Run(name, head["revision"], Snapshot.model_validate(state), chains, advice)
+    lineage = Lineage(**_pick(head, Lineage._fields))
+    return Run(name, head["revision"], Snapshot.model_validate(state), chains, advice, lineage)
+
+
+def read_last_revision(name: str, connection: Connection) -> int:
+    """Of any run that has or had this name; 0 if there was none."""
+    present, deleted = (
+        select(table.c.revision).filter_by(name=name)
+        for table in (tables.runs, tables.deleted_runs)
+    )
+    return max(connection.scalars(present.union_all(deleted)), default=0)
 
 
 def read_page(

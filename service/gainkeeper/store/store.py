@@ -13,7 +13,7 @@ from gainkeeper.schemas.runs import RunPage, Section
 from gainkeeper.store.database import Database
 from gainkeeper.store.history import read_history
 from gainkeeper.store.migrate import migrate
-from gainkeeper.store.read import RunCache, read_page
+from gainkeeper.store.read import RunCache, read_last_revision, read_page
 from gainkeeper.store.writer import Writer
 
 T = TypeVar("T")
@@ -41,6 +41,9 @@ class Store:
 
     async def read(self, name: str) -> Run | None:
         return await self._query(lambda connection: self._load(connection, name))
+
+    async def last_revision(self, name: str) -> int:
+        return await self._query(partial(read_last_revision, name))
 
     async def history(
         self,

@@ -61,7 +61,7 @@ runs = sa.Table(
     metadata,
     sa.Column("name", Key, primary_key=True),
     _required("revision", sa.BigInteger),
-    # Random on every write. A revision can recur, after a deletion or a restored backup.
+    # Random on every write. A revision can recur, after a restored backup.
     _required("stamp", sa.BigInteger),
     _required("updated_at", Timestamp),
     _required("auto_optimize", sa.Boolean),
@@ -71,6 +71,18 @@ runs = sa.Table(
     _required("reports", sa.BigInteger),
     _required("steps", sa.BigInteger),
     _required("delay_count", sa.BigInteger),
+    _required("identity", sa.Text),
+    _required("from_config", sa.Boolean),
+    sa.Column("reporter", sa.Text),
+    _required("alone_since", sa.BigInteger),
+    sa.Column("request_id", sa.Text),
+)
+
+deleted_runs = sa.Table(
+    "deleted_runs",
+    metadata,
+    sa.Column("name", Key, primary_key=True),
+    _required("revision", sa.BigInteger),
 )
 
 advice = sa.Table("advice", metadata, _run_key(), _required("findings", JsonText(list[Finding])))
@@ -123,6 +135,7 @@ chains = sa.Table(
     _required("digest", sa.LargeBinary),
     _required("answer", sa.LargeBinary),
     _required("handed", JsonText()),
+    _required("seen_at", sa.Double),
 )
 
 points = sa.Table(

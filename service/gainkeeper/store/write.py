@@ -61,6 +61,18 @@ def _as_key(key: Row) -> Row:
     return {f"key_{name}": value for name, value in key.items()}
 
 
+def delete_run(connection: sa.Connection, name: str) -> bool:
+    """Only its last revision stays. False if there is no such run."""
+    runs, deleted = tables.runs, tables.deleted_runs
+    locked = sa.select(runs.c.revision).filter_by(name=name).with_for_update()
+    if (revision := connection.scalar(locked)) is None:
+        return False
+    for table in (runs, deleted):
+        connection.execute(table.delete().filter_by(name=name))
+    connection.execute(deleted.insert().values(name=name, revision=revision))
+    return True
+
+
 class UnitOfWork:
     """The changes of one transaction. A row is written once, however many reports change it."""
 
@@ -80,8 +92,7 @@ class UnitOfWork:
             self.flush()  # What follows may remove rows that earlier outcomes added.
         if outcome.run is None:
             del self.runs[name], self._stored[name]
-            self._add(_delete(tables.runs), {"key_name": name})
-            self.flush()
+            delete_run(self._connection, name)
             return
 
         before, self.runs[name] = self.runs.get(name), outcome.run
@@ -178,7 +189,7 @@ class UnitOfWork:
 
 def _run_row(run: Run) -> Row:
     counts = {name: getattr(run.state, name) for name in RUN_COUNTS}
-    return {"revision": run.revision, **vars(run.state.schedule), **counts}
+    return {"revision": run.revision, **vars(run.state.schedule), **counts, **run.lineage._asdict()}
 
 
 def _operator_row(operator: OperatorState, position: int) -> Row:

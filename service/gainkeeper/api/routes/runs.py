@@ -8,6 +8,9 @@ from gainkeeper.api.body import committed, json_body, json_response
 from gainkeeper.api.openapi import documented
 from gainkeeper.api.routes import examples
 from gainkeeper.api.routes.base import Route, keeper_of
+from gainkeeper.runs.identity import Expected
+from gainkeeper.runs.lifecycle import Return
+from gainkeeper.runs.snapshots import Overwrite
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.base import Id, Name
 from gainkeeper.schemas.diagnostics import Diagnostics
@@ -20,6 +23,7 @@ from gainkeeper.schemas.runs import (
     ReportAnswer,
     Restart,
     Restore,
+    Rewind,
     RunConfig,
     RunPage,
     RunView,
@@ -35,8 +39,14 @@ ChainName = Annotated[Name, Path(description="Any name for the process.", exampl
 ChangePolicy = Annotated[
     OnChange, Query(description="What to do if resuming would change a gain or its meaning.")
 ]
+Identity = Annotated[Id | None, Query(description="Act only if the run has this `identity`.")]
+Writer = Annotated[Id | None, Query(description="Act only if this token has not ended.")]
+RequestId = Annotated[
+    Id | None, Query(description="Any random text. A retry with the same one is not applied twice.")
+]
 
 _MISSING = {404: "There is no such run."}
+_UNEXPECTED = _MISSING | {409: "The run is another by now, or the writer has expired."}
 _OUT_OF_TURN = {409: "The writer has expired, or the sequence or iteration is not the next."}
 
 
@@ -50,7 +60,7 @@ _OUT_OF_TURN = {409: "The writer has expired, or the sequence or iteration is no
             200: "Resumed.",
             201: "Created.",
             404: "There is no run to resume or to start from.",
-            409: "The run has taken reports, or the configuration would change its gains.",
+            409: "The run holds work, or the configuration would change its gains.",
         },
     ),
 )
@@ -68,10 +78,12 @@ async def open_run(
     return committed(await keeper_of(request).open_run(name, body, mode, on_change, start_from))
 
 
-@router.put("/{name}/chains/{chain}", **documented(response=RunView, statuses=_MISSING))
-async def open_chain(request: Request, name: RunName, chain: ChainName) -> Response:
+@router.put("/{name}/chains/{chain}", **documented(response=RunView, statuses=_UNEXPECTED))
+async def open_chain(
+    request: Request, name: RunName, chain: ChainName, identity: Identity = None
+) -> Response:
     """Get the run's state and a `writer` token. It ends the chain's earlier token."""
-    return committed(await keeper_of(request).open_chain(name, chain))
+    return committed(await keeper_of(request).open_chain(Expected(name, identity), chain))
 
 
 @router.post(
@@ -131,25 +143,33 @@ async def get_diagnostics(request: Request, name: RunName) -> Response:
 
 @router.post(
     "/{name}/restarts",
-    **documented(Restart, RunView, examples=examples.RESTARTS, statuses=_MISSING),
+    **documented(Restart, RunView, examples=examples.RESTARTS, statuses=_UNEXPECTED),
 )
-async def restart(request: Request, name: RunName) -> Response:
+async def restart(
+    request: Request, name: RunName, identity: Identity = None, writer: Writer = None
+) -> Response:
     """Restart dual averaging at the end of a warm-up window."""
-    return committed(await keeper_of(request).restart(name, await json_body(request)))
+    expected = Expected(name, identity, writer)
+    return committed(await keeper_of(request).restart(expected, await json_body(request)))
 
 
 @router.post(
-    "/{name}/freeze", **documented(Freeze, RunView, examples=examples.FREEZES, statuses=_MISSING)
+    "/{name}/freeze", **documented(Freeze, RunView, examples=examples.FREEZES, statuses=_UNEXPECTED)
 )
-async def freeze(request: Request, name: RunName) -> Response:
+async def freeze(
+    request: Request, name: RunName, identity: Identity = None, writer: Writer = None
+) -> Response:
     """End adaptation. Dual averaging ends on its averaged value."""
-    return committed(await keeper_of(request).freeze(name, await json_body(request)))
+    expected = Expected(name, identity, writer)
+    return committed(await keeper_of(request).freeze(expected, await json_body(request)))
 
 
-@router.get("/{name}/snapshot", **documented(response=Snapshot, statuses=_MISSING))
-async def get_snapshot(request: Request, name: RunName) -> Response:
+@router.get("/{name}/snapshot", **documented(response=Snapshot, statuses=_UNEXPECTED))
+async def get_snapshot(
+    request: Request, name: RunName, identity: Identity = None, writer: Writer = None
+) -> Response:
     """Read the run's whole state, to keep with the sampler's own save."""
-    return json_response(await keeper_of(request).snapshot(name))
+    return json_response(await keeper_of(request).snapshot(Expected(name, identity, writer)))
 
 
 @router.put(
@@ -162,7 +182,7 @@ async def get_snapshot(request: Request, name: RunName) -> Response:
             200: "Rewound.",
             201: "Imported.",
             404: "A revision was expected, but there is no such run.",
-            409: "The run exists, and is not at the expected revision.",
+            409: "The run is not at the expected revision, or the snapshot is another run's.",
         },
     ),
 )
@@ -173,10 +193,12 @@ async def put_snapshot(
         int | None,
         Query(ge=0, le=limits.COUNT, description="To rewind a run: its present revision."),
     ] = None,
+    replace: Annotated[bool, Query(description="Let another run's snapshot overwrite it.")] = False,
+    request_id: RequestId = None,
 ) -> Response:
     """Import a snapshot as a new run, or rewind a run and all its chains to it."""
-    body = await json_body(request)
-    return committed(await keeper_of(request).put_snapshot(name, body, expected_revision))
+    asked = Overwrite(expected_revision, replace, request_id)
+    return committed(await keeper_of(request).put_snapshot(name, await json_body(request), asked))
 
 
 @router.post(
@@ -186,17 +208,26 @@ async def put_snapshot(
         RunView,
         examples=examples.RESTORES,
         statuses={
-            200: "Rewound and resumed.",
+            200: "Rewound and resumed, or rejoined.",
             201: "Imported and resumed.",
-            409: "The configuration does not fit the stored run, or the snapshot.",
+            409: "The snapshot is another run's, or the configuration does not fit.",
         },
     ),
 )
 async def restore(
-    request: Request, name: ImportedName, on_change: ChangePolicy = "refuse"
+    request: Request,
+    name: ImportedName,
+    chain: Annotated[Name | None, Query(description="The chain that saved the snapshot.")] = None,
+    rewind: Annotated[Rewind, Query(description="Whose later reports may be discarded.")] = "own",
+    on_change: ChangePolicy = "refuse",
+    request_id: RequestId = None,
 ) -> Response:
-    """Put back a snapshot and resume it with a configuration, both or neither."""
-    return committed(await keeper_of(request).restore(name, await json_body(request), on_change))
+    """Put back a snapshot and resume it with a configuration, both or neither.
+
+    If other chains have reported since, the run stays as it is, and a finding says `rejoined`.
+    """
+    asked = Return(chain, rewind, on_change, request_id)
+    return committed(await keeper_of(request).restore(name, await json_body(request), asked))
 
 
 @router.delete("/{name}/chains/{chain}", **documented(statuses={204: "Closed."} | _MISSING))
@@ -211,8 +242,8 @@ async def close_chain(
     return Response(status_code=204)
 
 
-@router.delete("/{name}", **documented(statuses={204: "Deleted."} | _MISSING))
-async def delete_run(request: Request, name: RunName) -> Response:
+@router.delete("/{name}", **documented(statuses={204: "Deleted."} | _UNEXPECTED))
+async def delete_run(request: Request, name: RunName, identity: Identity = None) -> Response:
     """Delete a run with its chains and history."""
-    await keeper_of(request).delete_run(name)
+    await keeper_of(request).delete_run(Expected(name, identity))
     return Response(status_code=204)

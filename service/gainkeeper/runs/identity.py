@@ -1,0 +1,106 @@
+"""Which run a request or a snapshot means, and whose work a rewind would discard.
+
+A name can be deleted and used again, and a job can pick up another job's save. So a run also has a
+random identity, which its snapshots carry.
+"""
+
+import hashlib
+from typing import NamedTuple
+
+from gainkeeper.errors import conflict, quote
+from gainkeeper.runs.state import Change, Lineage, Outcome, Run, require_run
+from gainkeeper.schemas.runs import Origin, Snapshot
+
+
+class Birth(NamedTuple):
+    """What a request needs if it turns out to create the run."""
+
+    name: str
+    identity: str
+    revision: int
+    """Beyond that of any deleted run of this name, so that an old revision never fits again."""
+
+
+class Expected(NamedTuple):
+    """What a caller believes of the run that it names. None is no belief."""
+
+    name: str
+    identity: str | None = None
+    writer: str | None = None
+
+    def check(self, run: Run | None) -> Run:
+        run = require_run(run, self.name)
+        if self.identity not in (None, run.lineage.identity):
+            message = f"The run {quote(self.name)} was deleted or replaced. Open it again."
+            raise conflict("run_replaced", ("identity",), message)
+        if self.writer is not None:
+            chain_of(run, self.writer)
+        return run
+
+
+def if_expected(expected: Expected, change: Change, run: Run | None) -> Outcome:
+    return change(expected.check(run))
+
+
+def chain_of(run: Run | None, writer: str) -> str:
+    for name, chain in run.chains.items() if run else ():
+        if chain.writer == writer:
+            return name
+    raise conflict(
+        "writer_expired",
+        ("writer",),
+        "This token has ended: its chain was closed, idle or opened again, or the run was rewound, "
+        "switched or deleted. Unless another process has taken over, open the chain again.",
+    )
+
+
+def snapshot_of(run: Run) -> Snapshot:
+    return run.state.replace(origin=Origin(name=run.name, identity=run.lineage.identity))
+
+
+def identity_from(origin: Origin | None, birth: Birth, run: Run | None) -> str:
+    """The identity of a run that is made from a snapshot.
+
+    Under its own name it is the same run, also on another service. Under another name it is a copy:
+    the same copy each time, but not the original.
+    """
+    if origin is None:
+        return run.lineage.identity if run else birth.identity
+    if origin.name == birth.name:
+        return origin.identity
+    return hashlib.sha256(f"{origin.identity} {birth.name}".encode()).hexdigest()[:32]
+
+
+def require_own(origin: Origin | None, identity: str, run: Run, remedy: str) -> None:
+    if origin is not None and identity != run.lineage.identity:
+        source = "an earlier run of this name" if origin.name == run.name else quote(origin.name)
+        message = f"This snapshot is of {source}, and would overwrite {quote(run.name)}. {remedy}"
+        raise conflict("foreign_snapshot", ("origin",), message)
+
+
+def holds_work(run: Run) -> bool:
+    """Whether the run holds anything that its configuration would not give again."""
+    return run.state.reports > 0 or not run.lineage.from_config
+
+
+def reported_by(chain: str | None, run: Run) -> Lineage:
+    """The lineage after one more report. All reports without a writer count as one chain's."""
+    lineage, reporter = run.lineage, chain or ""
+    if lineage.reporter == reporter:
+        return lineage
+    since = lineage.alone_since if lineage.reporter is None else run.state.reports
+    return lineage._replace(reporter=reporter, alone_since=max(since, lineage.alone_since))
+
+
+def steered(run: Run) -> Lineage:
+    """The lineage after a freeze or restart, which no single chain of a pool may undo."""
+    since = run.state.reports + 1 if len(run.chains) > 1 else run.lineage.alone_since
+    return run.lineage._replace(from_config=False, alone_since=since)
+
+
+def only_own_work_since(snapshot: Snapshot, chain: str | None, run: Run) -> bool:
+    """A caller that does not name its chain is believed only if the run never had another."""
+    reporter, since = run.lineage.reporter, run.lineage.alone_since
+    if chain is None:
+        return since == 0 and len(run.chains) <= 1
+    return reporter in (None, chain) and snapshot.reports >= since
