@@ -1,13 +1,14 @@
 """Analyses are read as BEAST reads them."""
 
-import gzip
 import json
 from collections import Counter
 
 import pytest
 
-from gainkeeper.beast.analysis import analyse
+from gainkeeper.checks.files import check_files
+from gainkeeper.checks.kinds import identify
 from gainkeeper.errors import RefusalError
+from gainkeeper.schemas.checks import CheckOptions
 from tests.support.analyses import SCALER, SLIDE, analysis, lines_of, read, refused
 from tests.support.api import codes
 from tests.support.beast import BEAST_EXAMPLES
@@ -74,9 +75,9 @@ def test_every_example_that_beast_ships_is_read_without_a_false_alarm():
     need(BEAST_EXAMPLES.exists(), "Debian's beast2-mcmc-examples")
     seen = Counter()
     for path in [*BEAST_EXAMPLES.rglob("*.xml"), *BEAST_EXAMPLES.rglob("*.xml.gz")]:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+        with path.open("rb") as file:
             try:
-                answer = analyse(file)
+                answer = check_files([identify(path.name, file)], CheckOptions())
             except RefusalError as refusal:
                 seen.update(finding.code for finding in refusal.findings)
             else:

@@ -59,7 +59,8 @@ def test_check_tabulates_the_resolved_settings_without_a_service(gainkeeper):
 
 
 def test_check_answers_as_the_api_does(gainkeeper, api):
-    assert json.loads(gainkeeper("check", "-", "--json", stdin=TEXT).stdout) == api.validate(CONFIG)
+    result = json.loads(gainkeeper("check", "-", "--json", stdin=TEXT).stdout)
+    assert result.items() >= api.validate(CONFIG).items()
 
 
 def test_warnings_fail_only_a_strict_check(gainkeeper):
@@ -70,8 +71,8 @@ def test_warnings_fail_only_a_strict_check(gainkeeper):
 @pytest.mark.parametrize("text", [TEXT, XML], ids=["json", "xml"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_like_a_clean_one(gainkeeper, text, encoding):
-    clean = gainkeeper("check", saved("clean", text), "--json").stdout
-    windows = saved("windows", text.replace("\n", "\r\n").encode(encoding))
+    clean = gainkeeper("check", saved("file", text), "--json").stdout
+    windows = saved("file", text.replace("\n", "\r\n").encode(encoding))
     assert gainkeeper("check", windows, "--json").stdout == clean
 
 
@@ -82,9 +83,10 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(gainkeeper, text, encodi
         ('{"planned_steps": 5, "planned_steps": 6}', ["duplicate key", "planned_steps"]),
         ('{"planed_steps": 5}', ["'planed_steps'", "Did you mean 'planned_steps'?"]),
         ('{"schedule": {"gain_exponent": 2}}', ["schedule.gain_exponent", "(0, 1]"]),
-        (b"\x89PNG\r\n", ["UTF-8"]),
-        ("", ["not valid JSON"]),
-        (gzip.compress(XML.encode(), mtime=0), ["gzip"]),
+        (b"\x89PNG\r\n", ["not XML, not JSON"]),
+        (b'{"\xe9": 1}', ["UTF-8"]),
+        ("", ["is empty"]),
+        (gzip.compress(XML.encode(), mtime=0)[:-20], ["gzip", "cut short"]),
         ("#NEXUS\nbegin data;", ["NEXUS", "BEAUti"]),
         ('{version: "2.7", beast: []}', ["BEAST analysis in JSON"]),
         (XML[:150], ["ine 3"]),
@@ -107,7 +109,7 @@ def test_check_reads_beast_xml_with_its_variables_and_version(gainkeeper):
 
 
 def test_a_file_named_xml_is_never_called_bad_json(gainkeeper):
-    assert "This file is empty" in gainkeeper("check", saved("a.xml", ""), code=1).stdout
+    assert "'a.xml' is empty" in gainkeeper("check", saved("a.xml", ""), code=1).stdout
 
 
 def test_a_samplers_child_shows_its_reach(gainkeeper):
@@ -117,7 +119,7 @@ def test_a_samplers_child_shows_its_reach(gainkeeper):
 
 
 def test_an_option_for_beast_is_not_ignored_on_json(gainkeeper):
-    assert "--define" in gainkeeper("check", "-", "-D", "a=1", stdin=TEXT, code=1).stdout
+    assert "does not apply" in gainkeeper("check", "-", "-D", "a=1", stdin=TEXT, code=1).stdout
 
 
 def test_runs_and_show_give_what_the_service_holds(gainkeeper, tuned):

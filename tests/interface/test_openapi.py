@@ -96,7 +96,8 @@ def example_requests(document, operation):
         if media_type == "application/json":
             yield {"json": value}
         else:
-            yield {"files": {name: (None, text) for name, text in value.items()}}
+            parts = {name: v if isinstance(v, list) else [v] for name, v in value.items()}
+            yield {"files": [(name, (None, text)) for name in parts for text in parts[name]]}
 
 
 def test_docs_work_offline_and_send_the_token(browser, guarded):

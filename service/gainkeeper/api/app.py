@@ -14,7 +14,7 @@ from gainkeeper.api.auth import AuthMiddleware, Tokens
 from gainkeeper.api.errors import HANDLERS
 from gainkeeper.api.openapi import build_document
 from gainkeeper.api.request_log import RequestLogMiddleware
-from gainkeeper.api.routes import beast, runs, service, stateless
+from gainkeeper.api.routes import beast, checks, runs, service, stateless
 from gainkeeper.keeper import Keeper
 
 
@@ -35,7 +35,7 @@ def create_app(keeper: Keeper, tokens: Tokens, max_requests: int) -> FastAPI:
     app.state.keeper = keeper
     metrics.worker_jobs.set_function(keeper.workers.count_jobs)
     app.openapi = partial(build_document, app)  # type: ignore[method-assign]
-    for routes in (runs, stateless, beast, service):
+    for routes in (runs, stateless, checks, beast, service):
         app.include_router(routes.router)
     dashboard.mount(app)
     return app

@@ -104,12 +104,13 @@ def _first_sentence(text: str) -> str:
     return paragraph.partition(". ")[0].removesuffix(".") + "."
 
 
-def _sample_files(form: type[BaseModel], example: dict[str, str]) -> str:
+def _sample_files(form: type[BaseModel], example: dict[str, Any]) -> str:
     """No page can fill in a file input, so the example's files are shown for the reader to save."""
     return "\n\n".join(
         f"To try it, save this as a file and choose it for `{name}`:\n\n```\n{text}\n```"
-        for name, text in example.items()
+        for name, given in example.items()
         if form.model_fields[name].annotation is not str
+        for text in (given if isinstance(given, list) else [given])
     )
 
 

@@ -6,6 +6,7 @@ from io import BytesIO
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
+from typing import get_origin
 
 from fastapi import Request
 from python_multipart.multipart import parse_options_header
@@ -14,6 +15,7 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
 
 from gainkeeper.api.body import observed
+from gainkeeper.checks.forms import FormPart
 from gainkeeper.errors import RefusalError, error, invalid, quote, suggest, unavailable
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.base import Model
@@ -25,8 +27,8 @@ _TAIL_BYTES = 1024
 
 
 @asynccontextmanager
-async def received(request: Request, model: type[Model]) -> AsyncIterator[dict[str, Path]]:
-    """A file for each of the model's fields that was filled in."""
+async def received(request: Request, model: type[Model]) -> AsyncIterator[list[FormPart]]:
+    """A file for each part that was filled in."""
     with TemporaryDirectory(prefix="gainkeeper-upload-") as folder:
         try:
             async with _form(request) as form:
@@ -58,24 +60,26 @@ async def _form(request: Request) -> AsyncIterator[FormData]:
         raise _malformed(cause.detail.rstrip(".")) from None
 
 
-def _save(form: FormData, model: type[Model], folder: Path) -> dict[str, Path]:
-    files = {}
+def _save(form: FormData, model: type[Model], folder: Path) -> list[FormPart]:
+    parts: list[FormPart] = []
     for name, part in form.multi_items():
         if name not in model.model_fields:
             message = f"Unknown field {quote(name)}. {suggest(name, model.model_fields)}"
             raise invalid("unknown_field", (name,), message)
-        if len(form.getlist(name)) > 1:
+        is_list = get_origin(model.model_fields[name].annotation) is list
+        if len(form.getlist(name)) > 1 and not is_list:
             raise invalid("invalid_value", (name,), "This field is sent twice. Send it once.")
         # Browsers also send the inputs that nobody filled in.
         if (part.filename or part.size) if isinstance(part, UploadFile) else part:
-            files[name] = folder / name
-            with files[name].open("wb") as file:
+            path = folder / str(len(parts))
+            with path.open("wb") as file:
                 copyfileobj(BytesIO(part.encode()) if isinstance(part, str) else part.file, file)
+            parts.append(FormPart(name, getattr(part, "filename", None) or name, path))
     for name, field in model.model_fields.items():
-        if field.is_required() and name not in files:
+        if field.is_required() and all(part.field != name for part in parts):
             message = f"This field is required. Add it, as `curl -F {name}=@file` does."
             raise invalid("missing_field", (name,), message)
-    return files
+    return parts
 
 
 def _malformed(reason: str) -> RefusalError:

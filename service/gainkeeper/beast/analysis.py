@@ -28,7 +28,6 @@ def analyse(
     """`xml` must be seekable. What BEAST or the service could not run raises `RefusalError`."""
     stated = versions.named(beast_version) if beast_version else None
     root = parse_xml(xml, variables or {})
-    versions.refuse_other_programs(root)
     document = Document(plates.expand(root))
     selection = Selection(document)
     elements = [member.element for member in selection.members]

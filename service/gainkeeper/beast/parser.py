@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from lxml import etree
 
-from gainkeeper.beast import file_kinds, variables
+from gainkeeper.beast import variables
 from gainkeeper.beast.elements import Element, refusal_at
 from gainkeeper.errors import RefusalError, quote
 from gainkeeper.schemas import limits
@@ -32,7 +32,6 @@ def parse_xml(file: BinaryIO, given: Mapping[str, str]) -> Element:
     encoding = json.detect_encoding(file.read(4))
     # The parser decodes. But variables are replaced before it, on bytes that must extend ASCII.
     wide = None if encoding.startswith("utf-8") else encoding
-    _refuse_all_but_xml(next(_chunks(file, wide), b""))
     values = variables.values_of(_chunks(file, wide), given)
     builder = _Builder()
     parser = etree.XMLParser(
@@ -61,15 +60,6 @@ def _chunks(file: BinaryIO, wide: str | None) -> Iterator[bytes]:
     chunks = iter(partial(file.read, _CHUNK_BYTES), b"")
     for chunk in map(str.encode, codecs.iterdecode(chunks, wide, "replace")) if wide else chunks:
         yield chunk if b"\n" in chunk else chunk.replace(b"\r", b"\n")
-
-
-def _refuse_all_but_xml(head: bytes) -> None:
-    file_kinds.refuse_known_kinds(head)
-    head = head.removeprefix(codecs.BOM_UTF8).lstrip()
-    if not head.startswith((b"<", b"$(")):
-        what = "JSON" if head.startswith(b"{") else "not XML" if head else "empty"
-        message = f"This file is {what}. Send the XML of a BEAST 2 or 3 analysis."
-        raise refusal_at(None, "not_an_analysis", message)
 
 
 def _feed(parser: etree.XMLParser, builder: "_Builder", chunks: Iterable[bytes]) -> None:

@@ -4,7 +4,7 @@ import re
 
 from gainkeeper.beast.classes import classes_among
 from gainkeeper.beast.document import Document
-from gainkeeper.beast.elements import Element, refusal_at
+from gainkeeper.beast.elements import Element
 from gainkeeper.errors import invalid, quote
 from gainkeeper.schemas.beast import BeastVersion
 
@@ -26,22 +26,6 @@ def named(text: str) -> BeastVersion:
         f"Use '2.6', '2.7', '3', or '2.8.0-rc2' for a BEAST 3 from before `gainExponent` "
         f"(got {quote(text)}).",
     )
-
-
-def refuse_other_programs(root: Element) -> None:
-    if root.tag != "beast":
-        message = (
-            f"The top element is {quote(root.tag)}, not 'beast'. Send a BEAST 2 or 3 analysis."
-        )
-        raise refusal_at(root.line, "not_an_analysis", message)
-    tags = {child.tag for child in root.children}
-    is_first_line = root.attributes.get("version", "1.").startswith(("1.", "10.", "X"))
-    if "run" not in tags and (is_first_line or {"operators", "mcmc"} <= tags):
-        message = (
-            "This is an analysis for BEAST 1 or BEAST X, which tune by other rules. "
-            "Only analyses for BEAST 2.6, 2.7 and 3 are read."
-        )
-        raise refusal_at(root.line, "beast_1_file", message)
 
 
 def likely(document: Document, operators: list[Element]) -> tuple[BeastVersion, ...]:

@@ -1,49 +1,46 @@
-"""Checking a file without a service, with the functions that the API's routes call."""
+"""Checking files without a service, with the function that the API's route calls."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
-from gainkeeper.cli.inputs import BeastOptions, read
+from gainkeeper.checks.files import check_files
+from gainkeeper.cli.inputs import BeastOptions, opened
 from gainkeeper.cli.tables import print_plan
 from gainkeeper.cli.terminal import plural, print_findings, print_json, say
-from gainkeeper.errors import RefusalError, invalid
-from gainkeeper.runs.config import read_config
-from gainkeeper.runs.lifecycle import validate_config
-from gainkeeper.schemas.beast import BeastAnalysis
+from gainkeeper.errors import RefusalError
+from gainkeeper.schemas.checks import AnyCheck, CheckedAnalysis
 from gainkeeper.schemas.findings import Finding
-from gainkeeper.schemas.runs import RunView
-from gainkeeper.validation import decode
 
 
-def check_file(file: Path, beast: BeastOptions, *, as_json: bool) -> set[str]:
+def print_check(paths: Sequence[Path], beast: BeastOptions, *, as_json: bool) -> set[str]:
     """Print the verdict, and give the severities in it."""
+    names = " + ".join(map(str, paths))
     try:
-        content = read(file, beast)
-        view = _validated(content) if isinstance(content, bytes) else content
+        with opened(paths, beast) as files:
+            result = check_files(files, beast.for_check())
     except RefusalError as refusal:
         if as_json:
             print_json(refusal.problem())
         else:
             print_findings(refusal.findings)
-            say(f"{file}: {_tally(refusal.findings)}.", "bold")
+            say(f"{names}: {_tally(refusal.findings)}.", "bold")
         return {"error"}
 
     if as_json:
-        print_json(view)
+        print_json(result)
     else:
-        print_plan(view)
-        print_findings(view.findings, view)
-        release = f" under BEAST {view.beast_version}" if isinstance(view, BeastAnalysis) else ""
-        say(f"{file}: {_tally(view.findings)}{release}.", "bold")
-    return {finding.severity for finding in view.findings}
+        _print(result)
+        under = (
+            f" under BEAST {result.beast_version}" if isinstance(result, CheckedAnalysis) else ""
+        )
+        say(f"{names}: {_tally(result.findings)}{under}.", "bold")
+    return {finding.severity for finding in result.findings}
 
 
-def _validated(content: bytes) -> RunView:
-    document = decode(content)
-    if isinstance(document, dict) and "format" in document:
-        message = "This is a snapshot, not a configuration. `gainkeeper import` makes a run of it."
-        raise invalid("invalid_value", ("format",), message)
-    return validate_config(read_config(document))
+def _print(result: AnyCheck) -> None:
+    print_plan(result)
+    print_findings(result.findings, result)
 
 
 def _tally(findings: list[Finding]) -> str:

@@ -1,19 +1,18 @@
-"""The file that `check` or `import` is given: a BEAST analysis, or JSON."""
+"""The files that `check` or `import` is given."""
 
 import io
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from gainkeeper.beast.file_kinds import refuse_known_kinds
+from gainkeeper.checks.files import check_files
+from gainkeeper.checks.kinds import KnownFile, identify
 from gainkeeper.errors import invalid
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.beast import BeastAnalysis
-from gainkeeper.validation import require_size
-
-_BEFORE_TEXT = b"\xef\xbb\xbf\xfe\xff\x00 \t\r\n"  # Byte-order marks and blanks, UTF-16's too.
+from gainkeeper.schemas.checks import CheckOptions
 
 
 class BeastOptions(NamedTuple):
@@ -22,37 +21,44 @@ class BeastOptions(NamedTuple):
     variables: Path | None
     beast_version: str | None
 
+    def for_check(self) -> CheckOptions:
+        variables = ",".join(self.define or ())
+        return CheckOptions(variables=variables, beast_version=self.beast_version or "")
+
+
+@contextmanager
+def opened(paths: Sequence[Path], beast: BeastOptions) -> Iterator[list[KnownFile]]:
+    """A file that an option names is taken as that kind, so that a wrong one is refused."""
+    with ExitStack() as stack:
+
+        def known(path: Path) -> KnownFile:
+            return identify(path.name, stack.enter_context(_seekable(path)))
+
+        files = [known(path) for path in paths]
+        if beast.state:
+            files.append(known(beast.state)._replace(kind="beast_state"))
+        if beast.variables:
+            files.append(known(beast.variables)._replace(kind="variables"))
+        yield files
+
 
 def read(file: Path, beast: BeastOptions) -> BeastAnalysis | bytes:
-    """XML as an analysis; anything else as it is."""
-    with _seekable(file) as stream:
-        head = stream.read(4096)
-        stream.seek(0)
-        if file.suffix.lower() == ".xml" or head.lstrip(_BEFORE_TEXT).startswith(b"<"):
-            return _analyse(stream, beast)
-        refuse_known_kinds(head)
-        content = stream.read(limits.BODY_BYTES + 1)
-    remedy = "Check that it is the right file."
-    require_size(len(content), limits.BODY_BYTES, "This is not XML, and JSON", remedy)
-    for option, given in beast._asdict().items():
-        if given:
-            message = f"--{option.replace('_', '-')} is for BEAST XML, which this is not. Drop it."
-            raise invalid("invalid_value", (option,), message)
-    return content
+    """For `import`: XML as an analysis, and JSON as it is."""
+    with opened([file], beast) as files:
+        if files[0].kind == "beast_analysis":
+            analysis = check_files(files, beast.for_check())
+            assert isinstance(analysis, BeastAnalysis)
+            return analysis
+        if files[0].kind not in ("snapshot", "configuration"):
+            raise files[0].refusal(("file",))
+        for option, given in beast._asdict().items():
+            if given:
+                message = "This option is for BEAST XML, which the file is not. Drop it."
+                raise invalid("invalid_value", (option,), message)
+        return files[0].read(limits.BODY_BYTES)
 
 
 @contextmanager
 def _seekable(file: Path) -> Iterator[BinaryIO]:
     with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
         yield stream if stream.seekable() else io.BytesIO(stream.read())
-
-
-def _analyse(xml: BinaryIO, beast: BeastOptions) -> BeastAnalysis:
-    from gainkeeper.beast.analysis import analyse
-    from gainkeeper.beast.variables import read_variables
-
-    variables = read_variables(beast.variables.read_bytes()) if beast.variables else {}
-    for definitions in beast.define or ():
-        variables |= read_variables(definitions.encode(errors="replace"))
-    state = beast.state.read_bytes() if beast.state else None
-    return analyse(xml, state=state, variables=variables, beast_version=beast.beast_version)

@@ -50,7 +50,7 @@ def _service(url: str) -> AbstractContextManager["Client"]:
 
 @commands.command()
 def check(
-    file: Annotated[Path, typer.Argument(help="A JSON configuration or BEAST XML; - for stdin.")],
+    files: Annotated[list[Path], typer.Argument(help="In any order; - for stdin.")],
     state: State = None,
     define: Define = None,
     variables: Variables = None,
@@ -58,14 +58,17 @@ def check(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check a configuration or a BEAST analysis. It needs no service, and exits 1 on errors."""
+    """Check a configuration, or a BEAST analysis with its state file and log.
+
+    It needs no service, and exits 1 on errors.
+    """
     from gainkeeper.cli import inputs
-    from gainkeeper.cli.check import check_file
+    from gainkeeper.cli.check import print_check
     from gainkeeper.cli.terminal import plain_failures
 
     with plain_failures():
         beast = inputs.BeastOptions(state, define, variables, beast_version)
-        severities = check_file(file, beast, as_json=as_json)
+        severities = print_check(files, beast, as_json=as_json)
     if "error" in severities or (strict and "warning" in severities):
         raise typer.Exit(1)
 

@@ -11,18 +11,23 @@ BeastVersion = Literal["2.6", "2.7", "2.8.0-rc2", "3"]
 """`2.8.0-rc2` stands for every build of BEAST 3 from before it had `gainExponent`."""
 
 
-class AnalysisForm(Model):
-    """A BEAST analysis, and what goes with it."""
+class AnalysisOptions(Model):
+    """What BEAST would be told besides the XML."""
 
-    xml: bytes
-    """An analysis for BEAST 2.6, 2.7 or 3."""
-    state: bytes | None = None
-    """Its state file. The answer then has a `snapshot`."""
     variables: str = ""
     """Values for `$(name)`: a JSON object, or `a=1,b=2`."""
     beast_version: str = ""
     """The BEAST that will run the file: `2.6`, `2.7`, `3`, or `2.8.0-rc2` for a BEAST 3 from
     before `gainExponent`. By default, the one that the file was written for."""
+
+
+class AnalysisForm(AnalysisOptions):
+    """A BEAST analysis, and what goes with it."""
+
+    xml: bytes
+    """An analysis for BEAST 2.6, 2.7 or 3."""
+    state: bytes | None = None
+    """Its state file. The response then has a `snapshot`."""
 
 
 class StateForm(Model):

@@ -7,12 +7,12 @@ from gainkeeper.api.body import json_response
 from gainkeeper.api.openapi import documented
 from gainkeeper.api.routes.base import StatelessRoute, keeper_of
 from gainkeeper.api.routes.runs import RunName
-from gainkeeper.beast.forms import analyse_form, write_form
+from gainkeeper.checks.forms import analyse_form, write_form
 from gainkeeper.schemas.beast import AnalysisForm, BeastAnalysis, StateForm
 
 router = APIRouter(prefix="/v1", tags=["BEAST"], route_class=StatelessRoute)
 
-_XML = """<beast version="2.7" namespace="beast.base.inference:beast.base.evolution.operator">
+ANALYSIS = """<beast version="2.7" namespace="beast.base.inference:beast.base.evolution.operator">
   <run spec="MCMC" chainLength="$(length=3000000)">
     <operator id="slide" spec="SubtreeSlide" size="1.0" weight="15"/>
     <operator id="scaler" spec="ScaleOperator" optimise="1" weight="3"/>
@@ -33,7 +33,7 @@ _STATE = """<itsabeastystatewerein version='2.0' sample='100'>
     **documented(
         AnalysisForm,
         BeastAnalysis,
-        examples={"two operators": {"xml": _XML, "beast_version": "2.7"}},
+        examples={"two operators": {"xml": ANALYSIS, "beast_version": "2.7"}},
         media_type=uploads.FORM_TYPE,
     ),
 )
