@@ -6,15 +6,20 @@
 x-service: &service
   build: .
   environment:
-    GAINKEEPER_DATABASE_URL: postgresql://gainkeeper@database/gainkeeper
+    GAINKEEPER_DATABASE_URL: ${GAINKEEPER_DATABASE_URL:-postgresql://gainkeeper@database/gainkeeper}
     PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env, for example from `openssl rand -hex 32`}
     GAINKEEPER_TOKENS: ${GAINKEEPER_TOKENS:?set it in .env, for example from `openssl rand -hex 32`}
     GAINKEEPER_READ_TOKENS: ${GAINKEEPER_READ_TOKENS:-}
+    GAINKEEPER_WORKERS: ${GAINKEEPER_WORKERS:-}
+    GAINKEEPER_MAX_REQUESTS: ${GAINKEEPER_MAX_REQUESTS:-}
+    GAINKEEPER_DRAIN_SECONDS: ${GAINKEEPER_DRAIN_SECONDS:-}
+    GAINKEEPER_LOG_LEVEL: ${GAINKEEPER_LOG_LEVEL:-}
+    GAINKEEPER_LOG_FORMAT: ${GAINKEEPER_LOG_FORMAT:-}
   depends_on:
     database:
       condition: service_healthy
   restart: unless-stopped
-  stop_grace_period: 30s
+  stop_grace_period: 5m  # The service ends by itself, at most GAINKEEPER_DRAIN_SECONDS after SIGTERM.
   init: true
   read_only: true
   volumes: [/tmp]  # For uploads, which can be too large for a tmpfs.
@@ -49,6 +54,12 @@ services:
     image: caddy:2
     profiles: [replicas]
     ports: ["${PUBLISH_ON:-127.0.0.1}:8080:8080"]
+    command:
+      - sh
+      - -c
+      - >-
+        UPSTREAMS=$$(for n in $$(seq ${REPLICAS:-3}); do printf '%s ' ${COMPOSE_PROJECT_NAME}-replica-$$n:8000; done)
+        exec caddy run --config /etc/caddy/Caddyfile --adapter caddyfile
     volumes: [./deploy/Caddyfile:/etc/caddy/Caddyfile:ro]
     depends_on:
       replica:

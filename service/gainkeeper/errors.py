@@ -2,7 +2,6 @@
 
 import reprlib
 from collections.abc import Iterable
-from difflib import get_close_matches
 from functools import partial
 from http import HTTPStatus
 from itertools import islice
@@ -62,6 +61,11 @@ def invalid(code: str, path: FieldPath, message: str) -> RefusalError:
     return RefusalError(422, error(code, path, message))
 
 
+def missing_run(name: str, path: FieldPath = ("name",)) -> RefusalError:
+    message = f"There is no run named {quote(name)}. Check the name, or create the run."
+    return RefusalError(404, error("run_not_found", path, message))
+
+
 def conflict(code: str, path: FieldPath, message: str) -> RefusalError:
     return RefusalError(409, error(code, path, message))
 
@@ -88,8 +92,12 @@ def quote(value: object) -> str:
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """Name the nearest known word, or else the first few."""
+    # difflib would take seconds over a wide run's long ids. Few requests need this import.
+    from rapidfuzz import fuzz, process
+
     spelling = {name.lower(): name for name in known}
-    if nearest := get_close_matches(word[: limits.NAME_LENGTH].lower(), spelling, n=1, cutoff=0.5):
+    word = word[: limits.NAME_LENGTH].lower()
+    if nearest := process.extractOne(word, list(spelling), scorer=fuzz.ratio, score_cutoff=50):
         return f"Did you mean {quote(spelling[nearest[0]])}?"
     listed = ", ".join(map(quote, islice(spelling.values(), 16)))
     return f"Known here: {listed or 'none'}{', …' if len(spelling) > 16 else ''}."

@@ -21,11 +21,15 @@ from gainkeeper.runs.history import history
 from gainkeeper.runs.identity import Birth, Expected, if_expected, snapshot_of
 from gainkeeper.runs.resume import Pilot
 from gainkeeper.runs.state import Outcome, Run, require_part, require_run
+from gainkeeper.schemas import limits
 from gainkeeper.schemas.base import ResponseModel
 from gainkeeper.schemas.runs import Freeze, Mode, OnChange, Restart, Restore, Section, Snapshot
 from gainkeeper.store.store import Store
 from gainkeeper.validation import parser_of
 from gainkeeper.workers import Job, Q, Workers, encoded, job_for
+
+_parse_restore = parser_of(Restore, limits.SNAPSHOT_ALLOWANCE)
+_parse_snapshot = parser_of(Snapshot, limits.SNAPSHOT_ALLOWANCE)
 
 _ATTEMPTS = 8
 _TRACE_BYTES_PER_NUMBER = 10
@@ -56,7 +60,7 @@ class Keeper:
 
     async def restore(self, name: str, body: bytes, asked: lifecycle.Return) -> Outcome:
         change = partial(lifecycle.restore, await self._birth(name), asked)
-        return await self._change_and_show(name, job_for(change, parser_of(Restore), body))
+        return await self._change_and_show(name, job_for(change, _parse_restore, body))
 
     async def delete_run(self, expected: Expected) -> None:
         change = partial(lifecycle.delete_run, expected.name)
@@ -84,7 +88,7 @@ class Keeper:
 
     async def put_snapshot(self, name: str, body: bytes, asked: snapshots.Overwrite) -> Outcome:
         change = partial(snapshots.put_snapshot, await self._birth(name), asked)
-        return await self._change_and_show(name, job_for(change, parser_of(Snapshot), body))
+        return await self._change_and_show(name, job_for(change, _parse_snapshot, body))
 
     async def freeze(self, expected: Expected, body: bytes) -> Outcome:
         change = partial(lifecycle.freeze, expected.name)

@@ -36,11 +36,11 @@ def require_size(size: int, limit: int, what: str, remedy: str, path: FieldPath 
         raise RefusalError(413, error("limit_exceeded", path, message))
 
 
-def decode(body: bytes) -> Any:
+def decode(body: bytes, allowance: int = 1) -> Any:
     """Read JSON in any encoding that the standard library recognises."""
     try:
         text = body.decode(json.detect_encoding(body)).encode()
-        _require_modest_structure(text)
+        _require_modest_structure(text, allowance)
         return jiter.from_json(text, catch_duplicate_keys=True)
     except UnicodeDecodeError as cause:
         reason = f"byte {cause.start} is not valid {cause.encoding.upper()}. Save it as UTF-8"
@@ -51,9 +51,10 @@ def decode(body: bytes) -> Any:
     raise RefusalError(400, error("invalid_json", (), f"This is not valid JSON: {reason}."))
 
 
-def _require_modest_structure(body: bytes) -> None:
+def _require_modest_structure(body: bytes, allowance: int) -> None:
     """16 MiB of brackets decode to a gigabyte, and a million unknown fields to a million errors."""
-    for marks, most, what in _STRUCTURE_LIMITS:
+    for marks, limit, what in _STRUCTURE_LIMITS:
+        most = allowance * limit
         # The first two tests are quick, and nearly every body ends at one of them.
         if len(body) > most and _count(body, marks) > most and _count(_syntax(body), marks) > most:
             message = f"A body holds at most {most:,} {what}. Send it in pieces."
@@ -83,12 +84,12 @@ def validate(model: type[M], document: Any) -> M:
         raise RefusalError(422, *explain(model, document, failure)) from None
 
 
-def parse(model: type[M], body: bytes) -> M:
-    return validate(model, decode(body))
+def parse(model: type[M], body: bytes, allowance: int = 1) -> M:
+    return validate(model, decode(body, allowance))
 
 
-def parser_of(model: type[M]) -> Callable[[bytes], M]:
-    return partial(parse, model)
+def parser_of(model: type[M], allowance: int = 1) -> Callable[[bytes], M]:
+    return partial(parse, model, allowance=allowance)
 
 
 def explain(model: type[BaseModel], document: Any, failure: ValidationError) -> list[Finding]:

@@ -1,31 +1,32 @@
 """Processes for heavy work, so that reports never wait for the interpreter's lock.
 
 One rule says what is heavy: a large body is, and a small one is parsed and then asked for its cost.
-A worker imports this module, and so neither the store nor the web framework.
+The pool is AnyIO's. It gives each process pipes of its own, so one that dies in the middle of a
+message cannot hang the others, as it does in pools that share a queue.
 """
 
-import asyncio
 import gc
-import multiprocessing
 import os
 import signal
-from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from functools import partial
+import time
+import traceback
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import cache, partial
 from math import inf
 from threading import Thread
-from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+import anyio
+from anyio import to_process
 
 from gainkeeper.errors import unavailable
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.base import ResponseModel
 
-P = ParamSpec("P")
 R = TypeVar("R")
 
-
-_NICENESS = 5
+_NICENESS = 10
 
 
 class Costed(Protocol):
@@ -38,6 +39,8 @@ Q = TypeVar("Q", bound=Costed)
 class Job(NamedTuple, Generic[R]):
     work: Callable[..., R]
     cost: float = 0
+    request: Any = None
+    """The parsed body, unless that is left to a worker."""
 
     @property
     def is_heavy(self) -> bool:
@@ -49,7 +52,7 @@ def job_for(function: Callable[..., R], parse: Callable[[bytes], Q], body: bytes
     if len(body) > limits.SMALL_BODY_BYTES:
         return Job(partial(_parse_and_call, function, parse, body), inf)
     request = parse(body)
-    return Job(partial(function, request), request.cost())
+    return Job(partial(function, request), request.cost(), request)
 
 
 def _parse_and_call(
@@ -63,83 +66,93 @@ def encoded(work: Callable[[], ResponseModel]) -> bytes:
 
 
 class Workers:
-    """Processes start when first needed. Functions and arguments must be picklable.
+    """Processes start when first needed, and end with the event loop. Jobs must be picklable.
 
-    There is one process more than long computations may take, so that a live sampler's work never
-    waits behind a simulation.
+    Samplers may use every process. Long computations and reads each have a share, and together
+    leave one free.
     """
 
     def __init__(self, long_at_once: int) -> None:
-        self._processes = long_at_once + 1
-        self._pool = self._new_pool()
-        self._long_turns = asyncio.Semaphore(long_at_once)
-        self._long_jobs = _Places(limits.LONG_JOBS_PER_WORKER * long_at_once)
-        self._jobs = _Places(limits.WORKER_JOBS)
+        os.environ["PYTHONSAFEPATH"] = "1"  # A worker must not import from the current folder.
+        self._processes = anyio.CapacityLimiter(long_at_once + 2)
+        self._samplers = _Queue(limits.WORKER_JOBS, long_at_once + 2)
+        self._reads = _Queue(limits.WORKER_JOBS, 1)
+        self._long = _Queue(limits.LONG_JOBS_PER_WORKER * long_at_once, long_at_once)
 
-    def _submit(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]:
-        try:
-            return self._pool.submit(function, *args, **kwargs)
-        except BrokenProcessPool:
-            self._pool = self._new_pool()
-            return self._pool.submit(function, *args, **kwargs)
+    async def run(self, function: Callable[..., R], *args: Any) -> R:
+        """For work that a live sampler waits for."""
+        async with self._samplers.turn():
+            return await self._call(partial(function, *args), finish=True)
 
-    async def run(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        with self._jobs:
-            return await _result(self._submit(function, *args, **kwargs))
+    async def run_read(self, function: Callable[..., R], *args: Any) -> R:
+        """For people who look at a run."""
+        async with self._reads.turn():
+            return await self._call(partial(function, *args), finish=True)
 
-    async def run_long(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        """For work that can take many seconds, and that no live sampler waits for."""
-        with self._long_jobs:
-            async with self._long_turns:
-                return await _result(self._submit(function, *args, **kwargs))
+    async def run_long(self, function: Callable[..., R], *args: Any) -> R:
+        """For work that can take many seconds. Cancelling it ends its process."""
+        async with self._long.turn():
+            return await self._call(partial(function, *args), finish=False)
 
     def count_jobs(self) -> int:
-        return self._jobs.taken + self._long_jobs.taken
+        return self._samplers.jobs + self._reads.jobs + self._long.jobs
 
-    def close(self) -> None:
-        """Whatever still runs has no caller left, and workers hold no state."""
-        for process in multiprocessing.active_children():
-            process.kill()
-        self._pool.shutdown(cancel_futures=True)
-
-    def _new_pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(
-            self._processes, multiprocessing.get_context("spawn"), _set_up_worker
-        )
-
-
-def _set_up_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to handle.
-    os.nice(_NICENESS)
-    gc.set_threshold(200_000)  # A large body is a great many lists, none of them garbage.
-    Thread(target=_end_with_the_service, daemon=True).start()
+    async def _call(self, work: Callable[[], R], *, finish: bool) -> R:
+        """A short job is left to `finish` when cancelled, as a new process would cost more."""
+        async with self._processes:
+            with (
+                suppress(anyio.BrokenWorkerProcess, MemoryError),
+                anyio.move_on_after(limits.WORKER_SECONDS, shield=finish),
+            ):
+                unlimited = anyio.CapacityLimiter(1)  # The default one goes by the processors.
+                return await to_process.run_sync(
+                    _work, work, os.getpid(), cancellable=True, limiter=unlimited
+                )
+        message = "A worker process ended, perhaps for lack of memory. Send the request again."
+        raise unavailable("worker_lost", message)
 
 
-def _end_with_the_service() -> None:
-    if service := multiprocessing.parent_process():
-        service.join()
-        os._exit(0)
+class _Queue:
+    """A job that finds no place is refused rather than kept waiting."""
 
+    def __init__(self, places: int, at_once: int) -> None:
+        self.jobs = 0
+        self._places = places
+        self._running = anyio.CapacityLimiter(at_once)
 
-class _Places:
-    """Places in a queue. A job that finds none is refused rather than kept waiting."""
-
-    def __init__(self, count: int) -> None:
-        self._count, self.taken = count, 0
-
-    def __enter__(self) -> None:
-        if self.taken == self._count:
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        if self.jobs == self._places:
             message = "Too many computations are waiting. Send the same request again shortly."
             raise unavailable("overloaded", message)
-        self.taken += 1
+        self.jobs += 1
+        try:
+            async with self._running:
+                yield
+        finally:
+            self.jobs -= 1
 
-    def __exit__(self, *_failure: object) -> None:
-        self.taken -= 1
 
-
-async def _result(job: Future[R]) -> R:
+def _work(work: Callable[[], R], service: int) -> R:
+    _set_up_worker(service)
     try:
-        return await asyncio.wrap_future(job)
-    except (BrokenProcessPool, MemoryError):
-        message = "A worker process ended, perhaps for lack of memory. Send the request again."
-        raise unavailable("worker_lost", message) from None
+        return work()
+    except Exception as failure:
+        failure.add_note(traceback.format_exc())  # A traceback does not survive pickling.
+        raise
+
+
+@cache
+def _set_up_worker(service: int) -> None:
+    # A terminal or a scheduler signals the whole group, and the service still has to drain.
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.SIG_IGN)
+    os.nice(_NICENESS)
+    gc.set_threshold(200_000)  # A large body is a great many lists, none of them garbage.
+    Thread(target=_end_with, args=(service,), daemon=True).start()
+
+
+def _end_with(service: int) -> None:
+    while os.getppid() == service:
+        time.sleep(1)
+    os._exit(0)

@@ -35,6 +35,7 @@ def test_a_workers_result_never_overwrites_another_replicas_report(new_database)
         return (await second.run("run")).state
 
     url = Address.parse(new_database()).url
-    with closing(Store(url)) as one, closing(Store(url)) as other, closing(Workers(1)) as workers:
+    with closing(Store(url)) as one, closing(Store(url)) as other:
+        workers = Workers(1)
         state = asyncio.run(scenario(Keeper(one, workers), Keeper(other, workers)))
     assert (state.operators["x"].proposals, state.covariances["c"].count) == (10, 2)

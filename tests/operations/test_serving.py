@@ -112,7 +112,7 @@ def test_overload_is_a_503_that_the_client_waits_out_and_workers_end_with_a_kill
         api.ok("POST", "/v1/validate", b"{}" + b" " * 100_000)
         process = psutil.Process(service.process.pid)
         children = process.children()
-        assert max(child.nice() for child in children) > process.nice()
+        assert max(child.nice() for child in children) == min(19, process.nice() + 10)
     wait_until(lambda: not any(map(is_alive, children)))
 
 

@@ -1,7 +1,6 @@
 import asyncio
 import os
 import time
-from contextlib import closing
 
 import pytest
 
@@ -23,8 +22,7 @@ def test_long_jobs_queue_up_to_a_bound_and_never_hold_up_other_work():
         assert await workers.run(abs, -2) == 2
         assert not any(job.done() for job in long_jobs)
 
-    with closing(Workers(1)) as workers:
-        asyncio.run(scenario(workers))
+    asyncio.run(scenario(Workers(1)))
 
 
 def test_a_dead_worker_costs_one_retry():
@@ -33,5 +31,4 @@ def test_a_dead_worker_costs_one_retry():
             await workers.run(os._exit, 1)
         assert await workers.run(abs, -2) == 2
 
-    with closing(Workers(1)) as workers:
-        asyncio.run(scenario(workers))
+    asyncio.run(scenario(Workers(1)))

@@ -36,12 +36,13 @@ class AdmissionMiddleware:
     async def _serve_metered(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Large bodies share a budget. Small ones are free, so uploads cannot shut out reports."""
         held = 0
+        waits_on_disk = b"multipart/" in dict(scope["headers"]).get(b"content-type", b"")
+        most = limits.BODY_BYTES if waits_on_disk else limits.HELD_BODY_BYTES
 
         async def metered() -> Message:
             nonlocal held
             message = await receive()
-            # Only files may be longer than BODY_BYTES, and those wait on disk.
-            more = min(len(message.get("body", b"")), limits.BODY_BYTES - held)
+            more = min(len(message.get("body", b"")), most - held)
             held += more
             self._body_bytes += more
             if (

@@ -8,7 +8,7 @@ from fastapi.middleware import Middleware
 from fastapi_offline import FastAPIOffline
 
 from gainkeeper import dashboard
-from gainkeeper.api import metrics
+from gainkeeper.api import docs, metrics
 from gainkeeper.api.admission import AdmissionMiddleware
 from gainkeeper.api.auth import AuthMiddleware, Tokens
 from gainkeeper.api.errors import HANDLERS
@@ -22,7 +22,9 @@ def create_app(keeper: Keeper, tokens: Tokens, max_requests: int) -> FastAPI:
     app = FastAPIOffline(
         title="Gainkeeper",
         version=version("gainkeeper"),
+        docs_url=None,
         redoc_url=None,
+        static_url=f"/{docs.FILES}",
         exception_handlers=HANDLERS,
         middleware=[
             Middleware(RequestLogMiddleware),
@@ -37,5 +39,6 @@ def create_app(keeper: Keeper, tokens: Tokens, max_requests: int) -> FastAPI:
     app.openapi = partial(build_document, app)  # type: ignore[method-assign]
     for routes in (runs, stateless, checks, beast, service):
         app.include_router(routes.router)
+    docs.mount(app)
     dashboard.mount(app)
     return app

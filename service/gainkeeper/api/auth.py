@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import os
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 from functools import lru_cache
@@ -9,6 +10,7 @@ from ipaddress import ip_address
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from gainkeeper.api.peers import user_of
 from gainkeeper.errors import RefusalError, error
 
 Headers = Mapping[bytes, bytes]
@@ -25,7 +27,11 @@ class Right(Enum):
 class Tokens:
     """Holds digests, so that comparing takes the same time whatever a token's length."""
 
-    def __init__(self, write: Iterable[str] = (), read: Iterable[str] = ()) -> None:
+    def __init__(
+        self, write: Iterable[str] = (), read: Iterable[str] = (), *, only_owner: bool = False
+    ) -> None:
+        self.only_owner = only_owner
+        """Without tokens: whether this machine's other users are refused."""
         self._rights = [(_digest(token.encode()), Right.WRITE) for token in write]
         self._rights += [(_digest(token.encode()), Right.READ) for token in read]
         self.required = bool(self._rights)
@@ -60,6 +66,8 @@ class AuthMiddleware:
         headers = dict(scope["headers"])
         if not self._tokens.required:
             _refuse_web_pages(scope, headers)
+            if self._tokens.only_owner and scope["path"].startswith(_PRIVATE):
+                _refuse_other_users(scope)
             scope["auth"] = Right.WRITE
         elif scope["path"].startswith(_PRIVATE):
             scope["auth"] = _right_of_token(headers, self._tokens)
@@ -79,6 +87,18 @@ def _right_of_token(headers: Headers, tokens: Tokens) -> Right:
         message = "Send the header 'Authorization: Bearer <token>' with a token of this service."
         raise RefusalError(401, error("unauthorized", (), message))
     return right
+
+
+def _refuse_other_users(scope: Scope) -> None:
+    connection = scope["state"]["connection"]
+    if "user" not in connection:
+        connection["user"] = scope["client"] and user_of(scope["client"], scope["server"])
+    if connection["user"] != os.geteuid():
+        message = (
+            "This service has no tokens, so only the user who started it may call it. Start your "
+            "own on another --port, or ask that user to set GAINKEEPER_TOKENS and give you one."
+        )
+        raise RefusalError(403, error("foreign_user", (), message))
 
 
 def _refuse_web_pages(scope: Scope, headers: Headers) -> None:

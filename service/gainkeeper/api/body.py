@@ -9,6 +9,7 @@ from collections.abc import Callable
 from fastapi import Request, Response
 from starlette.types import Message
 
+from gainkeeper.api.responses import response_of
 from gainkeeper.errors import RefusalError, error, quote
 from gainkeeper.runs.state import Outcome
 from gainkeeper.schemas import limits
@@ -30,20 +31,19 @@ def observed(request: Request, observe: Callable[[int, bytes], None]) -> Request
     return Request(request.scope, receive)
 
 
-async def json_body(request: Request) -> bytes:
+async def json_body(request: Request, allowance: int = 1) -> bytes:
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type != "application/json":
         message = f"Send the header 'Content-Type: application/json' (got {quote(media_type)})."
         raise RefusalError(415, error("unsupported_media_type", (), message))
-    return await observed(request, _check_json_size).body()
-
-
-def _check_json_size(size: int, _chunk: bytes) -> None:
-    require_size(size, limits.BODY_BYTES, "A body", "Send it in pieces.")
+    limit, remedy = allowance * limits.BODY_BYTES, "Send it in pieces."
+    return await observed(
+        request, lambda size, _: require_size(size, limit, "A body", remedy)
+    ).body()
 
 
 def json_response(content: bytes, status: int = 200) -> Response:
-    return Response(content, status, media_type="application/json")
+    return response_of(content, status, "application/json")
 
 
 def committed(outcome: Outcome) -> Response:

@@ -9,6 +9,7 @@ from gainkeeper.cli.terminal import as_json_text, plural, print_findings, say
 from gainkeeper.client import Client, RefusedError
 from gainkeeper.errors import conflict, invalid, quote
 from gainkeeper.files import atomic_write
+from gainkeeper.schemas import limits
 from gainkeeper.schemas.runs import Snapshot
 from gainkeeper.validation import decode, validate
 
@@ -61,7 +62,7 @@ def _write_whole(file: Path, content: bytes) -> None:
 
 
 def _snapshot(content: bytes) -> Snapshot:
-    document = decode(content)
+    document = decode(content, limits.SNAPSHOT_ALLOWANCE)
     if isinstance(document, dict) and "format" not in document:
         message = (
             "This is not a snapshot, such as `gainkeeper export` writes. "

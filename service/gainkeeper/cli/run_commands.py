@@ -104,6 +104,19 @@ def show(name: Name, url: Url = _LOCAL, as_json: AsJson = False) -> None:
         show_run(client, name, as_json=as_json)
 
 
+@commands.command()
+def delete(
+    names: Annotated[list[str], typer.Argument(help="The runs' names.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    url: Url = _LOCAL,
+) -> None:
+    """Delete runs, with their chains and history."""
+    from gainkeeper.cli.delete import delete_runs
+
+    with _service(url) as client:
+        delete_runs(client, [_text(name) for name in names], ask=not yes)
+
+
 @commands.command("import")
 def import_run(
     name: Name,

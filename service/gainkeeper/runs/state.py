@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import fsum
 from typing import Any, NamedTuple
 
-from gainkeeper.errors import RefusalError, error, invalid, quote, suggest
+from gainkeeper.errors import RefusalError, invalid, missing_run, quote, suggest
 from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.gains.sequence import listed_count
 from gainkeeper.numerics.thinning import Point
@@ -93,8 +93,7 @@ def parts(state: Snapshot) -> Iterator[tuple[PartKey, Any]]:
 
 def require_run(run: Run | None, name: str, path: FieldPath = ("name",)) -> Run:
     if run is None:
-        message = f"There is no run named {quote(name)}. Check the name, or create the run."
-        raise RefusalError(404, error("run_not_found", path, message))
+        raise missing_run(name, path)
     return run
 
 

@@ -9,6 +9,8 @@ LARGEST_VALUE = 1e300
 BODY_BYTES = 16 * 2**20
 JSON_FIELDS = 200_000
 JSON_CONTAINERS = 1_000_000
+SNAPSHOT_ALLOWANCE = 3
+"""A snapshot may be this many times those three, as it can come with a configuration as large."""
 NAME_LENGTH = 200
 FINDINGS = 50
 
@@ -31,7 +33,10 @@ STORED_NUMBERS = 400_000
 HEAD_BYTES = 2**16
 """A request's URL and headers."""
 HELD_BODY_BYTES = 8 * BODY_BYTES
-"""Of all large requests in progress together."""
+"""Of all large requests in progress together, and again of all large unread responses."""
+STALL_SECONDS, STALL_BYTES = 20, 2**14
+"""A connection that moves less in so long, in the middle of a request or response, is closed."""
+WORKER_SECONDS = 600
 WORKER_JOBS = 512
 LONG_JOBS_PER_WORKER = 8
 

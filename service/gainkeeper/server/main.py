@@ -40,8 +40,10 @@ def serve(host: str, port: int) -> None:
     with suppress(KeyboardInterrupt), _listen(host, port) as listener:
         bound_host, bound_port = listener.getsockname()[:2]
         tokens = tokens_for(settings, bound_host)
-        with closing(Store(address.url)) as store, closing(Workers(settings.workers)) as workers:
-            app = create_app(Keeper(store, workers), tokens, settings.max_requests)
+        with closing(Store(address.url)) as store:
+            app = create_app(
+                Keeper(store, Workers(settings.workers)), tokens, settings.max_requests
+            )
             _collect_rarely()
             config = uvicorn.Config(
                 app,

@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from gainkeeper.errors import SetupError
 from gainkeeper.store.address import Address
+from gainkeeper.store.disks import require_local_disk
 
 _PREFIX = "GAINKEEPER_"
 _OF_THE_CLIENT = ("url", "token")
@@ -68,6 +69,7 @@ class Settings(BaseSettings):
     def prepared_database(self) -> Address:
         address = self.database()
         if address.file:
+            require_local_disk(address.file)
             self.folder()
         return address
 

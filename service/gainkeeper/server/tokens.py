@@ -4,12 +4,14 @@ import logging
 import os
 import re
 import secrets
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import SecretStr
 
 from gainkeeper.api.auth import Tokens, is_loopback
+from gainkeeper.api.peers import can_tell_users
 from gainkeeper.errors import SetupError
 from gainkeeper.files import atomic_write
 from gainkeeper.server.settings import Settings, variable
@@ -20,16 +22,19 @@ _SENDABLE = re.compile(r"[!-~]+")
 
 
 def tokens_for(settings: Settings, host: str) -> Tokens:
-    """Only on loopback is the service ever open. Where it needs a token, it makes one."""
+    """Only on loopback does the service go without. Where it needs a token, it makes one."""
     write = _configured("tokens", settings.tokens, settings.tokens_file)
     read = _configured("read_tokens", settings.read_tokens, settings.read_tokens_file)
     if set(write) & set(read):
         raise SetupError("A token is listed both as read-write and as read-only. Choose one.")
-    if not write and (read or not is_loopback(host)):
-        write = _own_token(settings.folder() / "token")
-    if not write:
+    if not write and not read and is_loopback(host):
         _require_open_on_purpose()
-    return Tokens(write, read)
+        if sys.platform != "linux":
+            logger.warning("Every user of this machine may call. Set %s.", variable("tokens"))
+            return Tokens()
+        if can_tell_users(host):
+            return Tokens(only_owner=True)
+    return Tokens(write or _own_token(settings.folder() / "token"), read)
 
 
 def _require_open_on_purpose() -> None:
@@ -41,7 +46,7 @@ def _require_open_on_purpose() -> None:
             )
     if os.environ.get(variable("token")):
         logger.warning(
-            "%s is for clients, so the service is open to this machine. To close it, set %s.",
+            "%s is for clients, so the service asks for no token. To require one, set %s.",
             variable("token"),
             variable("tokens"),
         )

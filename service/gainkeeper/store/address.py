@@ -1,5 +1,6 @@
 """Where a database is."""
 
+import re
 from pathlib import Path
 
 from sqlalchemy import URL, make_url
@@ -11,6 +12,8 @@ _FORMS = (
     "Write sqlite:////absolute/path.db or postgresql://user:password@host/database, "
     "with any @ : / or % in the password percent-encoded."
 )
+_SEVERAL_HOSTS = re.compile(r"(postgres[\w+]*://(?:[^/@]*@)?)([^/?@]*,[^/?@]*)([/?].*)?")
+_HOST_AND_PORT = re.compile(r"\[?(.*?)]?(?::(\d+))?")
 
 
 class Address:
@@ -29,7 +32,7 @@ class Address:
     @classmethod
     def parse(cls, text: str) -> "Address":
         try:
-            url = make_url(text.strip())
+            url = _read_url(text.strip())
         except (ArgumentError, ValueError):
             raise SetupError(f"The database URL cannot be read. {_FORMS}") from None
         if "@" in f"{url.host}{url.database}" and url.password:
@@ -50,5 +53,21 @@ class Address:
 
     def __str__(self) -> str:
         url = self.url
-        place = URL.create("postgresql", host=url.host, port=url.port, database=url.database)
+        host = url.host or ",".join(url.normalized_query.get("host", ())) or None
+        place = URL.create("postgresql", host=host, port=url.port, database=url.database)
         return str(self.file or place)
+
+
+def _read_url(text: str) -> URL:
+    """libpq lists hosts as `host1:port,host2:port`, where SQLAlchemy wants them in the query."""
+    if not (several := _SEVERAL_HOSTS.fullmatch(text)):
+        return make_url(text)
+    start, listed, rest = several.groups("")
+    places = [place for host in listed.split(",") if (place := _HOST_AND_PORT.fullmatch(host))]
+    url = make_url(start + rest)
+    hosts = {
+        "host": ",".join(place[1] for place in places),
+        "port": ",".join(place[2] or "5432" for place in places),
+        "target_session_attrs": "read-write",
+    }
+    return url.set(query={**hosts, **url.query})

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, create_engine, event, text
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from gainkeeper.errors import unavailable
 from gainkeeper.store import prepared
@@ -30,14 +31,25 @@ _POSTGRESQL = {
     "tcp_user_timeout": 30_000,
     "client_encoding": "utf8",
 }
+# Whatever the server's defaults, commits are durable and a frozen replica loses its locks.
+_POSTGRESQL_SETTINGS = f"""
+    SELECT set_config('lock_timeout', '{_WAIT_SECONDS}s', %(local)s),
+        set_config('idle_in_transaction_session_timeout', '60s', %(local)s),
+        set_config('extra_float_digits', '3', %(local)s),
+        CASE current_setting('synchronous_commit')
+            WHEN 'off' THEN set_config('synchronous_commit', 'on', %(local)s) END
+"""
 
 
 class Database:
     def __init__(self, url: URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        arguments = _SQLITE if self.is_sqlite else _POSTGRESQL
+        options: dict[str, Any] = {"connect_args": _SQLITE}
+        if not self.is_sqlite:
+            # A writer that has waited for a row's lock must see what its holder committed.
+            options = {"connect_args": _POSTGRESQL, "isolation_level": "READ COMMITTED"}
         self.engine = create_engine(
-            url, connect_args=arguments, hide_parameters=True, pool_pre_ping=not self.is_sqlite
+            url, hide_parameters=True, pool_pre_ping=not self.is_sqlite, **options
         )
         event.listen(self.engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
 
@@ -47,6 +59,8 @@ class Database:
         with _refusing_outages(), self.engine.begin() as connection:
             if self.is_sqlite:  # On PostgreSQL, writers lock the rows that they need.
                 prepared.execute(connection, _BEGIN_IMMEDIATE, [{}])
+            else:
+                _set_up_if_pooled(connection)
             yield connection
 
     @contextmanager
@@ -56,6 +70,7 @@ class Database:
             connection.exec_driver_sql(
                 "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
             )
+            _set_up_if_pooled(connection)
             yield connection
 
 
@@ -64,7 +79,8 @@ def _set_up_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     while True:
         try:
             connection.executescript(
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON"
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
+                "PRAGMA fullfsync=ON"  # On macOS a plain fsync leaves data in the drive's cache.
             )
             return
         except sqlite3.OperationalError as failure:
@@ -74,16 +90,20 @@ def _set_up_sqlite(connection: sqlite3.Connection, _record: object) -> None:
             time.sleep(0.01)
 
 
-def _set_up_postgres(connection: Any, _record: object) -> None:
-    """Whatever the server's defaults, commits are durable and a frozen replica loses its locks."""
-    connection.execute(
-        f"SET lock_timeout = '{_WAIT_SECONDS}s';"
-        "SET idle_in_transaction_session_timeout = '60s';"
-        "SET extra_float_digits = 3;"
-        "SELECT set_config('synchronous_commit', 'on', false)"
-        " WHERE current_setting('synchronous_commit') = 'off'"
-    )
+def _set_up_postgres(connection: Any, record: ConnectionPoolEntry) -> None:
+    """A pooler such as PgBouncer makes up a process id, and may change sessions at any commit."""
+    (process,) = connection.execute("SELECT pg_backend_pid()").fetchone()
+    record.info["pooled"] = process != connection.info.backend_pid
+    if record.info["pooled"]:
+        connection.prepare_threshold = None
+    else:
+        connection.execute(_POSTGRESQL_SETTINGS, {"local": False})
     connection.commit()
+
+
+def _set_up_if_pooled(connection: Connection) -> None:
+    if connection.info.get("pooled"):
+        connection.exec_driver_sql(_POSTGRESQL_SETTINGS, {"local": True})
 
 
 @contextmanager

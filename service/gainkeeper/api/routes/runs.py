@@ -198,7 +198,8 @@ async def put_snapshot(
 ) -> Response:
     """Import a snapshot as a new run, or rewind a run and all its chains to it."""
     asked = Overwrite(expected_revision, replace, request_id)
-    return committed(await keeper_of(request).put_snapshot(name, await json_body(request), asked))
+    body = await json_body(request, limits.SNAPSHOT_ALLOWANCE)
+    return committed(await keeper_of(request).put_snapshot(name, body, asked))
 
 
 @router.post(
@@ -227,7 +228,8 @@ async def restore(
     If other chains have reported since, the run stays as it is, and a finding says `rejoined`.
     """
     asked = Return(chain, rewind, on_change, request_id)
-    return committed(await keeper_of(request).restore(name, await json_body(request), asked))
+    body = await json_body(request, limits.SNAPSHOT_ALLOWANCE)
+    return committed(await keeper_of(request).restore(name, body, asked))
 
 
 @router.delete("/{name}/chains/{chain}", **documented(statuses={204: "Closed."} | _MISSING))
