@@ -1,6 +1,7 @@
 """Each run's identity and lineage, and the revisions of deleted runs."""
 
 import hashlib
+import json
 import time
 from typing import Any
 
@@ -19,6 +20,7 @@ def add_required(table: str, name: str, kind: Any, default: Any) -> None:
 
 def upgrade() -> None:
     add_lineage()
+    add_fit_progress()
 
 
 def add_lineage() -> None:
@@ -47,3 +49,25 @@ def add_lineage() -> None:
         identity = hashlib.sha256(f"{born!r} {name}".encode()).hexdigest()[:32]
         statement = sa.text("UPDATE runs SET identity = :identity WHERE name = :name")
         connection.execute(statement, {"identity": identity, "name": name})
+
+
+def add_fit_progress() -> None:
+    op.add_column("points", sa.Column("numbers", sa.LargeBinary))
+    op.add_column("runs", sa.Column("iterations", sa.BigInteger))
+    op.add_column("runs", sa.Column("planned_iterations", sa.BigInteger))
+
+    connection = op.get_bind()
+    has_no_operators = "NOT EXISTS (SELECT 1 FROM operators WHERE operators.run = {})"
+    counted = f"""SELECT run, state FROM estimates AS e WHERE section = 'statistics'
+        OR {has_no_operators.format("e.run")}
+        AND NOT EXISTS (SELECT 1 FROM estimates WHERE run = e.run AND section = 'statistics')"""
+    counts: dict[str, int] = {}
+    for name, state in connection.execute(sa.text(counted)):
+        counts[name] = max(counts.get(name, 0), json.loads(state)["count"])
+    for name, count in counts.items():
+        statement = sa.text("UPDATE runs SET iterations = :count WHERE name = :name")
+        connection.execute(statement, {"count": count, "name": name})
+    op.execute(
+        "UPDATE runs SET planned_iterations = planned_steps"
+        f" WHERE iterations IS NOT NULL AND {has_no_operators.format('runs.name')}"
+    )

@@ -123,7 +123,7 @@ def test_an_option_for_beast_is_not_ignored_on_json(gainkeeper):
 
 
 def test_runs_and_show_give_what_the_service_holds(gainkeeper, tuned):
-    assert row(gainkeeper("runs").stdout, tuned)[:3] == ["1", "100,000", "1"]
+    assert row(gainkeeper("runs").stdout, tuned)[:5] == ["1", "of", "100,000", "proposals", "1"]
     assert tuned in [run["name"] for run in json.loads(gainkeeper("runs", "--json").stdout)]
     after_one_rejection = math.exp(-0.234 / 2)
     cells = row(gainkeeper("show", tuned).stdout, "rate")

@@ -67,7 +67,12 @@ def test_a_jump_outside_the_rest_of_the_run_is_not_mentioned(api):
 
 def test_extreme_phases_get_advice_and_no_failure(api):
     gain = piecewise((1, constant(1)), (1, constant(5e-324)), tail=power(1e-6, scale=9, cap=1))
-    assert set(codes(advice(api, gain))) == {"may_not_settle", "phase_jump", "no_smoothing"}
+    assert set(codes(advice(api, gain))) == {
+        "may_not_settle",
+        "phase_jump",
+        "no_smoothing",
+        "short_exploration",
+    }
 
 
 @pytest.mark.parametrize(
@@ -102,12 +107,29 @@ def test_leaspy_with_a_burn_in_longer_than_the_run_is_warned_of(api):
 
 @pytest.mark.parametrize(("planned_steps", "expected"), [(301, ["no_smoothing"]), (302, [])])
 def test_smoothing_starts_with_the_first_gain_below_one(api, planned_steps, expected):
-    assert codes(advice(api, saemix(300, 5), planned_steps)) == expected
+    assert codes(advice(api, saemix(300, 5), planned_steps)) == (expected or ["short_smoothing"])
     assert codes(advice(api, power(1, scale=301, cap=1), planned_steps)) == expected
 
 
+def test_phases_too_short_to_travel_or_to_average_are_warned_of(api):
+    assert advice(api, saemix(25, 5), 65) == []
+    exploration, smoothing = advice(api, saemix(24, 5), 49)
+    assert exploration["code"] == "short_exploration" and "after 19 " in exploration["message"]
+    assert smoothing["code"] == "short_smoothing" and "only 25 " in smoothing["message"]
+    assert "20% of the noise" in smoothing["message"]  # The mean of 25 observations.
+
+
+def test_a_phase_of_no_steps_is_skipped(api):
+    gain = piecewise((0, constant(0)), (30, constant(0.2)), (0, constant(1)), tail=power(1))
+    values = api.ok("POST", "/v1/gains/values", {"gain": gain, "steps": [1, 30, 31, 32]})["values"]
+    assert values == [0.2, 0.2, 1, 0.5]
+    assert places(advice(api, gain, start=0)) == {("phase_jump", "statistics[0].gain.phases[3]")}
+    assert advice(api, saemix(300, 0), 400) == []
+    assert codes(advice(api, saemix(0, 0), 400)) == ["short_exploration"]
+
+
 def test_a_list_shorter_than_the_run_is_warned_of(api):
-    (finding,) = advice(api, piecewise((7, constant(1)), tail=listed(0.5, 0.3)), 10)
+    *_, finding = advice(api, piecewise((7, constant(1)), tail=listed(0.5, 0.3)), 10)
     assert finding["code"] == "gains_run_out" and "end at iteration 9" in finding["message"]
 
 

@@ -169,16 +169,6 @@ def test_a_lagging_statistic_names_the_element_and_the_gap(api):
     assert f"close only {1 - 2**-0.01:.1%}" in found[2]["message"]
 
 
-def test_findings_say_how_much_of_a_large_array_they_cover():
-    observations, gain = noise(np.random.default_rng(0), (400, 25)), after_exploring(500, power(1))
-    assert not smooth(observations[:, :16], gain=gain).findings()
-    observations[100:, :16] = observations[100, :16]
-    found = smooth(observations.reshape(400, 5, 5), gain=gain)
-    assert "16 of its 25 numbers" in message(found, "partly_examined")
-    assert "up to element [3][0]" in message(found, "partly_examined")
-    assert message(found, "stuck").startswith("The traced part of the value")
-
-
 def test_exploration_may_move_and_be_noisy():
     observations = np.arange(250) + 30 * noise(np.random.default_rng(0), 250)
     assert not smooth(observations, gain=after_exploring(300, power(1))).findings()

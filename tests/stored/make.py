@@ -38,7 +38,15 @@ CONFIG = {
         {"id": "frozen", "value": 2, "scale": "identity", "lower": 0, "upper": 9},
         {"id": "counted"},
     ],
-    "statistics": [{"id": "s", "gain": GAINS["piecewise"], "average_from": 4}],
+    "statistics": [
+        {
+            "id": "s",
+            "gain": GAINS["piecewise"],
+            "average_from": 4,
+            "names": list("abcd"),
+            "planned_iterations": 200,
+        }
+    ],
     "regressions": [
         {"id": method, "method": method, "dimension": 2}
         for method in ("sign_balance", "stochastic_gradient", "rls")

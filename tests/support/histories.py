@@ -12,6 +12,7 @@ from gainkeeper.diagnostics.run import diagnose
 from gainkeeper.operators.views import progress
 from gainkeeper.runs.config import parse_config
 from gainkeeper.runs.history import StoredHistory
+from gainkeeper.runs.identity import Birth
 from gainkeeper.runs.lifecycle import open_run
 from gainkeeper.runs.replays import apply_replay, parse_replay
 from gainkeeper.runs.reports import apply_report, parse_report
@@ -22,7 +23,11 @@ class Recording:
 
     def __init__(self, config):
         self.rows = defaultdict(list)
-        self._keep(open_run("run", "create", "refuse", None, parse_config(_body(config)), None))
+        self._keep(
+            open_run(
+                Birth("run", "1", 1), "create", "refuse", None, parse_config(_body(config)), None
+            )
+        )
 
     def report(self, **parts):
         self._keep(apply_report("run", parse_report(_body(parts)), self.run))

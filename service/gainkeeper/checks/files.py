@@ -12,6 +12,7 @@ from gainkeeper.schemas.checks import (
     CheckedAnalysis,
     CheckedConfiguration,
     CheckedFile,
+    CheckedFit,
     CheckOptions,
     FileKind,
 )
@@ -51,11 +52,19 @@ def _configuration(files: Files, _options: CheckOptions) -> CheckedConfiguration
     return CheckedConfiguration(**vars(validate_config(config)), files=[])
 
 
+def _fit(files: Files, options: CheckOptions) -> CheckedFit:
+    from gainkeeper.saem_files.judging import check_fit
+
+    fit = check_fit(files["saem_trace"].read(limits.FIT_BYTES), options.exploration)
+    return CheckedFit(**vars(fit), files=[])
+
+
 _SUBJECTS = (
     _Subject(
         ("beast_analysis",), ("beast_state", "variables"), ("variables", "beast_version"), _analysis
     ),
     _Subject(("configuration",), (), (), _configuration),
+    _Subject(("saem_trace",), (), ("exploration",), _fit),
 )
 """The first whose file is there is checked."""
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple, cast
 
 from gainkeeper.errors import RefusalError, invalid, quote
+from gainkeeper.saem_files.layout import is_table
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.checks import FileKind
 from gainkeeper.schemas.findings import FieldPath
@@ -46,6 +47,7 @@ _DESCRIPTIONS: dict[FileKind, tuple[str, str]] = {
     "beast_log": ("a BEAST trace log", "Give it with its analysis."),
     "variables": ("a list of values for `$(name)`", "Give it with its BEAST analysis."),
     "configuration": ("a JSON configuration", "Check it on its own."),
+    "saem_trace": ("a table of estimates by iteration", "Check it on its own."),
     "snapshot": ("a snapshot", "`gainkeeper import` makes a run of it."),
     "beast_1_analysis": (
         "an analysis for BEAST 1 or BEAST X, which tune by other rules",
@@ -121,7 +123,7 @@ def _kind_of(head: str) -> FileKind:
     for kind, signature in _SIGNATURES.items():
         if re.match(signature, head, re.DOTALL):
             return kind
-    return "unknown"
+    return "saem_trace" if is_table(head) else "unknown"
 
 
 def beside_analysis(file: KnownFile) -> KnownFile:

@@ -6,19 +6,22 @@ from pathlib import Path
 
 from gainkeeper.checks.files import check_files
 from gainkeeper.cli.inputs import BeastOptions, opened
+from gainkeeper.cli.saem_fit import print_fit
 from gainkeeper.cli.tables import print_plan
 from gainkeeper.cli.terminal import plural, print_findings, print_json, say
 from gainkeeper.errors import RefusalError
-from gainkeeper.schemas.checks import AnyCheck, CheckedAnalysis
+from gainkeeper.schemas.checks import AnyCheck, CheckedAnalysis, CheckedFit
 from gainkeeper.schemas.findings import Finding
 
 
-def print_check(paths: Sequence[Path], beast: BeastOptions, *, as_json: bool) -> set[str]:
+def print_check(
+    paths: Sequence[Path], beast: BeastOptions, exploration: str, *, as_json: bool
+) -> set[str]:
     """Print the verdict, and give the severities in it."""
     names = " + ".join(map(str, paths))
     try:
         with opened(paths, beast) as files:
-            result = check_files(files, beast.for_check())
+            result = check_files(files, beast.for_check().replace(exploration=exploration))
     except RefusalError as refusal:
         if as_json:
             print_json(refusal.problem())
@@ -39,6 +42,9 @@ def print_check(paths: Sequence[Path], beast: BeastOptions, *, as_json: bool) ->
 
 
 def _print(result: AnyCheck) -> None:
+    if isinstance(result, CheckedFit):
+        print_fit(result)
+        return
     print_plan(result)
     print_findings(result.findings, result)
 

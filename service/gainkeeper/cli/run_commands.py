@@ -55,10 +55,16 @@ def check(
     define: Define = None,
     variables: Variables = None,
     beast_version: Version = None,
+    exploration: Annotated[
+        str,
+        typer.Option(
+            metavar="N", help="For a SAEM table without phases: iterations before smoothing."
+        ),
+    ] = "",
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check a configuration, or a BEAST analysis with its state file and log.
+    """Check a configuration, a BEAST analysis with its state and log, or a SAEM fit's trace.
 
     It needs no service, and exits 1 on errors.
     """
@@ -68,7 +74,7 @@ def check(
 
     with plain_failures():
         beast = inputs.BeastOptions(state, define, variables, beast_version)
-        severities = print_check(files, beast, as_json=as_json)
+        severities = print_check(files, beast, exploration, as_json=as_json)
     if "error" in severities or (strict and "warning" in severities):
         raise typer.Exit(1)
 

@@ -1,6 +1,6 @@
 """What the service holds, for a terminal."""
 
-from gainkeeper.cli.tables import print_progress, print_runs
+from gainkeeper.cli.tables import print_progress, print_runs, progress_of
 from gainkeeper.cli.terminal import plural, print_findings, print_json, say
 from gainkeeper.client import Client
 
@@ -22,9 +22,7 @@ def show_run(client: Client, name: str, *, as_json: bool) -> None:
     if as_json:
         print_json(view)
         return
-    planned = f" of {view.planned_steps:,} planned" if view.planned_steps else ""
-    progress = f"{plural(view.steps, 'proposal')}{planned}"
-    say(f"{name}: {progress}, {plural(len(view.chains), 'open chain')}", "bold")
+    say(f"{name}: {progress_of(view)}, {plural(len(view.chains), 'open chain')}", "bold")
     say()
     print_progress(view)
     print_findings(view.findings, view)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from gainkeeper.cli.terminal import print_table
+from gainkeeper.cli.terminal import plural, print_table
 from gainkeeper.schemas.operators import OperatorView
 from gainkeeper.schemas.runs import RunSummary, RunView
 
@@ -16,13 +16,25 @@ def number(value: float | None, form: str = ".4g") -> str:
     return NONE if value is None else format(value, form)
 
 
+def progress_of(run: RunSummary | RunView) -> str:
+    def against(count: int, planned: int | None, noun: str) -> str:
+        return f"{count:,} of {plural(planned, noun)}" if planned else plural(count, noun)
+
+    proposals = against(run.steps, run.planned_steps, "proposal")
+    if run.iterations is None:
+        return proposals
+    iterations = against(run.iterations, run.planned_iterations, "iteration")
+    return f"{iterations}, {proposals}" if run.steps else iterations
+
+
 def print_runs(runs: Iterable[RunSummary]) -> None:
     print_table(
-        ["Run", ">Proposals", ">Planned", ">Reports", "Updated"],
+        ["Run", "Progress", ">Reports", "Updated"],
         (
             [
                 run.name,
-                *(number(count, ",") for count in (run.steps, run.planned_steps, run.reports)),
+                progress_of(run),
+                f"{run.reports:,}",
                 f"{run.updated_at.astimezone():%Y-%m-%d %H:%M:%S}",
             ]
             for run in runs
@@ -81,7 +93,13 @@ def _print_estimates(view: RunView) -> None:
     print_table(
         ["Statistic", ">Count", ">Exponent", ">Next gain", "Value"],
         (
-            [key, f"{s.count:,}", _exponent(s.gain), number(s.next_gain), _numbers(s.value)]
+            [
+                key,
+                f"{s.count:,}",
+                _exponent(s.gain),
+                number(s.next_gain),
+                _numbers(s.value, s.names),
+            ]
             for key, s in view.statistics.items()
         ),
     )
@@ -101,8 +119,10 @@ def _print_estimates(view: RunView) -> None:
     )
 
 
-def _numbers(array: Any) -> str:
+def _numbers(array: Any, names: list[str] | None = None) -> str:
     first = [number(value) for value in islice(_flat(array), _SHOWN_NUMBERS + 1)]
+    if names and array is not None:
+        first = [f"{name} = {value}" for name, value in zip(names, first, strict=False)]
     return ", ".join(first if len(first) <= _SHOWN_NUMBERS else [*first[:-1], "..."])
 
 

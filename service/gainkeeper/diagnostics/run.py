@@ -6,7 +6,7 @@ from typing import Any
 from gainkeeper.diagnostics.operators import RunOutlook, check_operator
 from gainkeeper.diagnostics.residuals import check_regressions
 from gainkeeper.diagnostics.statistics import check_statistics
-from gainkeeper.numerics.thinning import Point
+from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point
 from gainkeeper.operators.scales import lies_on
 from gainkeeper.operators.update import averaged_value
 from gainkeeper.runs.history import PointRow, StoredHistory, rows_by_part
@@ -61,7 +61,7 @@ def _comparable(trace: Sequence[PointRow], since: int, scale: Scale = "identity"
         point, later = Point(*fields), points[-1]
         if (
             revision < since
-            or len(point.value) != len(later.value)
+            or len(point.value[:KEPT_NUMBERS]) != len(later.value[:KEPT_NUMBERS])
             or not 0 <= later.accepted - point.accepted <= later.at - point.at
             or (point.value and not lies_on(scale, point.value[0]))
         ):

@@ -10,6 +10,7 @@ from gainkeeper.numerics.arrays import Floats, scaled_columns
 from gainkeeper.numerics.thinning import Point
 
 Counts = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 FEWEST_POINTS = 8
 """For any judgement of a trace's spread."""
@@ -50,12 +51,17 @@ class Window(NamedTuple):
         first = np.searchsorted(self.counts, self.counts[-1] - share * self.length, side="right")
         return self.rows(slice(max(0, int(first) - 1), None))
 
-    def blocks(self) -> "Window":
-        """The ends of up to eight blocks of about equal length.
+    def within_last(self, share: float) -> "Window":
+        """The longest ending that covers no more than this share of the counts."""
+        first = np.searchsorted(self.counts, self.counts[-1] - share * self.length)
+        return self.rows(slice(int(first), None))
+
+    def blocks(self, most: int = _BLOCKS) -> "Window":
+        """The ends of blocks of about equal length.
 
         The scatter between long blocks measures noise even when it is autocorrelated.
         """
-        ends = np.linspace(self.counts[0], self.counts[-1], _BLOCKS + 1)
+        ends = np.linspace(self.counts[0], self.counts[-1], most + 1)
         rows = np.interp(ends, self.counts, np.arange(len(self.counts)))
         return self.rows(np.unique(rows.round().astype(np.intp)))
 
@@ -101,7 +107,7 @@ def swings(column: Floats) -> int:
     return turns if turns >= _FEWEST_TURNS else 0
 
 
-def is_cyclic(counts: Counts, residuals: Floats) -> NDArray[np.bool_]:
+def is_cyclic(counts: Counts, residuals: Floats) -> Flags:
     """Per column, whether one frequency holds most of the variance.
 
     Autocorrelated noise has its power at the lowest frequencies, so those are left out.
@@ -113,14 +119,14 @@ def is_cyclic(counts: Counts, residuals: Floats) -> NDArray[np.bool_]:
     cycles = np.arange(_FEWEST_CYCLES, points / 2, 0.25)
     waves = np.exp(2j * np.pi * np.outer(cycles, time / time[-1]))
     power = 2 * (np.abs(waves @ residuals) ** 2).max(axis=0)
-    cyclic: NDArray[np.bool_] = power > _CYCLE_SHARE * points * (residuals**2).sum(axis=0)
+    cyclic: Flags = power > _CYCLE_SHARE * points * (residuals**2).sum(axis=0)
     return cyclic | _flips(counts, residuals)
 
 
-def _flips(counts: Counts, residuals: Floats) -> NDArray[np.bool_]:
+def _flips(counts: Counts, residuals: Floats) -> Flags:
     """Whether odd and even steps disagree. Differences take out the slow noise that hides it."""
     parity, steps = np.diff(counts % 2), np.diff(residuals, axis=0)
-    flips: NDArray[np.bool_] = len(steps) * (parity @ steps) ** 2 > (
+    flips: Flags = len(steps) * (parity @ steps) ** 2 > (
         _FLIP_CHI_SQUARE * (parity @ parity) * (steps**2).sum(axis=0)
     )
     return flips

@@ -28,6 +28,7 @@ class Span(NamedTuple):
 
 
 def spans(gain: Schedule) -> Iterator[Span]:
+    """A phase of 0 steps has none."""
     phases = (
         [(phase.gain, phase.steps) for phase in gain.phases]
         if isinstance(gain, PiecewiseGain)
@@ -36,7 +37,8 @@ def spans(gain: Schedule) -> Iterator[Span]:
     before = 0
     for formula, steps in phases:
         length = len(formula.values) if isinstance(formula, ListedGain) else steps
-        yield Span(formula, before, inf if length is None else before + length)
+        if length != 0:
+            yield Span(formula, before, inf if length is None else before + length)
         before += length or 0
 
 

@@ -1,6 +1,7 @@
 """A run's stored points as traces."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
+from gainkeeper.numerics.thinning import KEPT_NUMBERS
 from gainkeeper.runs.state import PartKey, Run
 from gainkeeper.runs.views import present_points
 from gainkeeper.schemas.history import Event, History, Trace
@@ -26,6 +28,8 @@ class StoredHistory(NamedTuple):
     events: list[Event]
     traces: dict[PartKey, str]
     """For the parts asked for: rows in JSON, in any order. Text is cheap to send to a worker."""
+    arrays: Mapping[tuple[PartKey, int], bytes] = {}
+    """For diagnostics, by part and count: all the doubles of a value that its row cuts short."""
 
 
 def rows_by_part(stored: StoredHistory) -> dict[PartKey, list[PointRow]]:
@@ -35,6 +39,9 @@ def rows_by_part(stored: StoredHistory) -> dict[PartKey, list[PointRow]]:
     for part, trace in stored.traces.items():
         (now,) = present[part]
         earlier = [row for row in from_json(trace) if row[0] < now.at]
+        for row in earlier if stored.arrays else ():
+            if numbers := stored.arrays.get((part, row[0])):
+                row[2] = array("d", numbers)
         found[part] = [*sorted(earlier, key=itemgetter(0)), (*now, stored.run.revision)]
     return found
 
@@ -63,7 +70,7 @@ def _trace(rows: Sequence[PointRow], *, is_operator: bool) -> Trace:
         count=counts,
         revision=revisions,
         gain=gains,
-        value=values,
+        value=[value[:KEPT_NUMBERS] for value in values],
         accepted=accepted,
         acceptance=[None, *acceptance],
     )

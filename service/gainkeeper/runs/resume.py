@@ -90,8 +90,7 @@ def _carry_over(
     layouts = estimator.layout(stored), estimator.layout(wanted)
     if None in layouts or layouts[0] == layouts[1]:
         switched = estimator.switch(stored, wanted).replace(defaulted=wanted.defaulted)
-        if changed:
-            refuse_errors(estimator.check(switched, path))
+        refuse_errors(estimator.check(switched, path))
         return switched
     if not changed:
         message = f"The stored value has the shape {layouts[0]}, not {layouts[1]}."

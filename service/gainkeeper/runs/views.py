@@ -9,6 +9,7 @@ from gainkeeper.operators import views
 from gainkeeper.operators.reach import horizon_of, reach_within
 from gainkeeper.operators.stages import stage_of
 from gainkeeper.operators.update import point_of, warnings_of
+from gainkeeper.runs.iterations import iterations_of
 from gainkeeper.runs.state import PartKey, Run, parts
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.reports import Report
@@ -37,6 +38,7 @@ def view(run: Run, notes: Sequence[Finding] = (), writer: str | None = None) -> 
         schedule=state.schedule,
         delay_count=state.delay_count,
         planned_steps=state.planned_steps,
+        **iterations_of(state),
         operators={key: views.view(part, context) for key, part in state.operators.items()},
         **estimates,
     )

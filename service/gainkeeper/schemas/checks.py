@@ -7,6 +7,7 @@ from pydantic import Field, RootModel
 from gainkeeper.schemas.base import ResponseModel
 from gainkeeper.schemas.beast import AnalysisOptions, BeastAnalysis
 from gainkeeper.schemas.runs import RunView
+from gainkeeper.schemas.saem_files import FitOptions, SaemFit
 
 FileKind = Literal[
     "beast_analysis",
@@ -14,6 +15,7 @@ FileKind = Literal[
     "beast_log",
     "variables",
     "configuration",
+    "saem_trace",
     "snapshot",
     "beast_1_analysis",
     "beast_json",
@@ -30,7 +32,7 @@ FileKind = Literal[
 ]
 
 
-class CheckOptions(AnalysisOptions):
+class CheckOptions(FitOptions, AnalysisOptions):
     """What the files themselves do not say."""
 
 
@@ -71,7 +73,13 @@ class CheckedAnalysis(Checked, BeastAnalysis):
     checked: Literal["beast_analysis"] = "beast_analysis"
 
 
-AnyCheck = CheckedConfiguration | CheckedAnalysis
+class CheckedFit(Checked, SaemFit):
+    """A finished SAEM fit, from its convergence file."""
+
+    checked: Literal["saem_fit"] = "saem_fit"
+
+
+AnyCheck = CheckedFit | CheckedConfiguration | CheckedAnalysis
 
 
 class FileCheck(RootModel[Annotated[AnyCheck, Field(discriminator="checked")]]):

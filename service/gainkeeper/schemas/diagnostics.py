@@ -5,10 +5,7 @@ from gainkeeper.schemas.findings import Finding
 
 
 class Diagnostics(ResponseModel):
-    """Evidence of trouble in a run. Its absence is no proof of convergence.
-
-    Of a statistic, only the first 16 numbers are examined. Covariances are not examined.
-    """
+    """Evidence of trouble in a run. Its absence is no proof of convergence."""
 
     name: str
     """The run's name."""

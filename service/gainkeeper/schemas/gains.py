@@ -88,8 +88,8 @@ Formula = PowerGain | ConstantGain | LogarithmicGain | ListedGain
 class Phase(Model):
     """A part of a piecewise gain. Its own steps count from 1."""
 
-    steps: PositiveCount | None = Field(None, exclude_if=is_none)
-    """How long the phase lasts. The last phase has none: it goes on."""
+    steps: Count | None = Field(None, exclude_if=is_none)
+    """How long the phase lasts; 0 skips it. The last phase has none: it goes on."""
     gain: Annotated[Formula, Discriminator("kind")]
     """The gain within the phase."""
 

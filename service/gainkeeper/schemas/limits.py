@@ -61,3 +61,8 @@ XML_ELEMENTS = 200_000
 """With plates expanded, and without sequences and taxa."""
 XML_DEPTH = 100
 SUBSCHEDULES = 100
+
+FIT_BYTES = 256 * 2**20
+FIT_COLUMNS = 10_000
+FIT_NUMBERS = 25_000_000
+"""Of a SAEM fit's convergence file."""

@@ -208,6 +208,11 @@ class RunView(_RunAnswer):
     """How much of the delay has passed."""
     planned_steps: int | None
     """How long the run will be."""
+    iterations: int | None = None
+    """The most observations of any statistic. Without statistics or operators, of any estimate.
+    Otherwise null."""
+    planned_iterations: int | None = None
+    """How many of them the run will have."""
     operators: dict[str, OperatorView]
     """By id."""
     statistics: dict[str, StatisticView]
@@ -233,6 +238,11 @@ class RunSummary(ResponseModel):
     """The proposals of all operators so far."""
     planned_steps: int | None
     """How long the run will be."""
+    iterations: int | None = None
+    """The most observations of any statistic. Without statistics or operators, of any estimate.
+    Otherwise null."""
+    planned_iterations: int | None = None
+    """How many of them the run will have."""
     updated_at: datetime
     """When it last changed."""
 

@@ -1,9 +1,11 @@
 """A running SAEM statistic: as configured, as stored, as reported on and as shown."""
 
 from math import prod
+from typing import Annotated
 
 from pydantic import Field
 
+from gainkeeper.schemas import limits
 from gainkeeper.schemas.arrays import Array, Observations, shape_of
 from gainkeeper.schemas.base import (
     Count,
@@ -24,19 +26,29 @@ class StatisticSettings(Model):
     """Polyak–Ruppert averaging: also keep the mean of the values from this iteration on."""
 
 
-class StatisticConfig(StatisticSettings):
+class StatisticLabels(Model):
+    """These give the stored value no other meaning, so a resume may change them."""
+
+    names: (
+        Annotated[list[Id], Field(fail_fast=True, min_length=1, max_length=limits.ARRAY_NUMBERS)]
+        | None
+    ) = Field(None, exclude_if=is_none)
+    """A name for each of its numbers, row by row. Findings, tables and plots use them."""
+    planned_iterations: PositiveCount | None = Field(None, exclude_if=is_none)
+    """How many observations it will take. Validation checks the schedule against that. In a run
+    without operators, `planned_steps` serves by default."""
+
+
+class StatisticConfig(StatisticSettings, StatisticLabels):
     """A number or array that follows `S ← (1 − γ)·S + γ·observation`."""
 
     id: Id
     """Unique among the run's statistics."""
     start: Array | None = None
     """It may be left out only if the first gain above 0 is 1."""
-    planned_iterations: PositiveCount | None = None
-    """How many observations it will take. Validation checks the schedule against that. In a run
-    without operators, `planned_steps` serves by default."""
 
 
-class StatisticState(StatisticSettings, PartState):
+class StatisticState(StatisticSettings, StatisticLabels, PartState):
     """All that is stored about a statistic."""
 
     SETTINGS = tuple(StatisticSettings.model_fields)
@@ -83,3 +95,7 @@ class StatisticView(StatisticProgress):
     """The schedule."""
     average_from: int | None
     """The iteration from which values are averaged."""
+    names: list[str] | None = None
+    """Of its numbers, row by row."""
+    planned_iterations: int | None = None
+    """How many observations it will take, if its own configuration says so."""

@@ -28,11 +28,15 @@ _PROPOSALS = select(operators.c.proposals).where(_ITS_OPERATOR).scalar_subquery(
 _IS_EARLY = (points.c.section == "operators") & (5 * points.c.at < 2 * _PROPOSALS)
 _SLOTS_PER_EARLY_POINT = 32
 
+_ARRAYS = select(*_PART, points.c.at, points.c.numbers).where(
+    points.c.section == "statistics", points.c.numbers.is_not(None)
+)
+
 
 def read_history(
     connection: Connection, run: Run, section: Section | None, key: str | None, *, late: bool
 ) -> StoredHistory:
-    """With `late`, all but the last 60% of each operator's trace is read only sparsely."""
+    """`late` reads what diagnostics need: whole arrays, and little of an operator's first 40%."""
     wanted = [k for k, _ in parts(run.state) if section in (None, k[0]) and key in (None, k[1])]
     sections = {part[0] for part in wanted}
     statement = _TRACES.where(points.c.run == run.name, points.c.section.in_(sections))
@@ -42,7 +46,9 @@ def read_history(
         statement = statement.where(~_IS_EARLY | (points.c.slot % _SLOTS_PER_EARLY_POINT == 0))
     found = {(row[0], row[1]): row[2] for row in connection.execute(statement)}
     traces = {part: found.get(part, "[]") for part in wanted}
-    return StoredHistory(run, _read_events(connection, run.name), traces)
+    rows = connection.execute(_ARRAYS.filter_by(run=run.name)) if late else ()
+    arrays = {((row[0], row[1]), row.at): row.numbers for row in rows}
+    return StoredHistory(run, _read_events(connection, run.name), traces, arrays)
 
 
 def _read_events(connection: Connection, name: str) -> list[Event]:

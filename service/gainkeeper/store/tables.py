@@ -71,6 +71,8 @@ runs = sa.Table(
     _required("reports", sa.BigInteger),
     _required("steps", sa.BigInteger),
     _required("delay_count", sa.BigInteger),
+    sa.Column("iterations", sa.BigInteger),  # These two are only for the list of runs.
+    sa.Column("planned_iterations", sa.BigInteger),
     _required("identity", sa.Text),
     _required("from_config", sa.Boolean),
     sa.Column("reporter", sa.Text),
@@ -150,6 +152,7 @@ points = sa.Table(
     sa.Column("gain", JsonText()),  # Traces are read as text, and SQLite would round a double.
     _required("value", JsonText()),
     _required("accepted", sa.BigInteger),
+    sa.Column("numbers", sa.LargeBinary),  # All its doubles, if `value` has only the first.
     sqlite_with_rowid=False,
 )
 

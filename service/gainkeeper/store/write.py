@@ -2,6 +2,7 @@
 
 import random
 import time
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -10,7 +11,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from gainkeeper.estimators.base import ESTIMATORS
-from gainkeeper.numerics.thinning import slot
+from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point, slot
+from gainkeeper.runs.iterations import iterations_of
 from gainkeeper.runs.state import Chain, Outcome, Run, parts
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.store import prepared, tables
@@ -100,7 +102,7 @@ class UnitOfWork:
             self._cut_history(before, outcome.run, outcome)
         for (section, key), points in outcome.points.items():
             place = {"run": name, "section": section, "id": key, "revision": outcome.run.revision}
-            self._points += ({**place, "slot": slot(p.at), **p._asdict()} for p in points)
+            self._points += (place | _point_row(point) for point in points)
         if outcome.event:
             self.flush()
             kind, message = outcome.event
@@ -188,12 +190,19 @@ class UnitOfWork:
 
 
 def _run_row(run: Run) -> Row:
-    counts = {name: getattr(run.state, name) for name in RUN_COUNTS}
+    counts = {name: getattr(run.state, name) for name in RUN_COUNTS} | iterations_of(run.state)
     return {"revision": run.revision, **vars(run.state.schedule), **counts, **run.lineage._asdict()}
 
 
 def _operator_row(operator: OperatorState, position: int) -> Row:
     return {**vars(operator), "gain_exponent": operator.gain_exponent, "position": position}
+
+
+def _point_row(point: Point) -> Row:
+    row = {"slot": slot(point.at), **point._asdict()}
+    if len(point.value) > KEPT_NUMBERS:
+        row |= {"value": point.value[:KEPT_NUMBERS], "numbers": array("d", point.value).tobytes()}
+    return row
 
 
 def _chain_row(chain: Chain, _position: int) -> Row:

@@ -10,9 +10,22 @@ from gainkeeper.gains.checks import check_settles, first_positive_gain
 from gainkeeper.gains.sequence import Span, evaluate, gain_at, last_step, spans
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import FieldPath, Finding
-from gainkeeper.schemas.gains import ConstantGain, Formula, ListedGain, PowerGain, Schedule
+from gainkeeper.schemas.gains import (
+    ConstantGain,
+    Formula,
+    ListedGain,
+    PiecewiseGain,
+    PowerGain,
+    Schedule,
+)
 from gainkeeper.schemas.statistics import StatisticState
 
+FEWEST_SMOOTHED = 40
+"""Fewer iterations leave at least 16% of one observation's noise, and cannot show a drift."""
+
+_FEWEST_EXPLORED = 20
+_SLOW_EM = 0.9
+"""The share of its error that an iteration keeps when much information is missing."""
 _LARGEST_RISE = 1.25
 _LARGEST_FALL = 2.0  # 1, 1/2, 1/3, … begins with such a fall.
 
@@ -27,6 +40,7 @@ def check_schedule(
     yield from check_settles(gain, gain_path)
     if statistic.count == 0:
         yield from _check_burn_in(gain, gain_path)
+        yield from _check_exploration(gain, gain_path)
     yield from _check_jumps(gain, statistic.count, end, gain_path)
     yield from _check_smoothing(gain, end, gain_path)
     if planned:
@@ -59,10 +73,23 @@ def _check_burn_in(gain: Schedule, path: FieldPath) -> Iterator[Finding]:
         )
 
 
+def _check_exploration(gain: Schedule, path: FieldPath) -> Iterator[Finding]:
+    if (steps := exploration_steps(gain)) is not None and steps < _FEWEST_EXPLORED:
+        yield warning(
+            "short_exploration",
+            path,
+            f"Exploration ends after {steps} of the iterations. By then a slow EM has covered only "
+            f"{1 - _SLOW_EM**steps:.0%} of its way, and smoothing adds little to that. Unless the "
+            "start is a good estimate, explore for 100 iterations or more.",
+        )
+
+
 def _check_jumps(gain: Schedule, taken: int, end: float, path: FieldPath) -> Iterator[Finding]:
     """A phase of zeros is a pause: the gains on its two sides are compared."""
     earlier = 0.0
-    for index, (formula, before, last) in enumerate(spans(gain)):
+    phases = gain.phases if isinstance(gain, PiecewiseGain) else []
+    places = (index for index, phase in enumerate(phases) if phase.steps != 0)
+    for index, (formula, before, last) in zip(places, spans(gain), strict=False):
         first = float(evaluate(formula, 1))
         jumps = earlier and first and not 1 / _LARGEST_FALL <= first / earlier <= _LARGEST_RISE
         if jumps and taken <= before < end:
@@ -99,9 +126,27 @@ def _check_smoothing(gain: Schedule, end: float, path: FieldPath) -> Iterator[Fi
         problem = f"Smoothing would start at iteration {start:,}, but the run ends at {end:,}"
         remedy = "Shorten the phases before it, or run longer."
     else:
+        if exploration_steps(gain) and (steps := end - start + 2) < FEWEST_SMOOTHED:
+            yield warning(
+                "short_smoothing",
+                path,
+                f"Smoothing averages only {steps} iterations, so the final value keeps at least "
+                f"{steps**-0.5:.0%} of the noise of one observation. Smooth for 100 or more.",
+            )
         return
     message = f"{problem}, so the final value keeps the noise of its last observations. {remedy}"
     yield warning("no_smoothing", path, message)
+
+
+def exploration_steps(gain: Schedule) -> int | None:
+    """The steps of a constant gain above 0 before smoothing; None without a phase of that kind."""
+    start, phases = smoothing_start(gain), gain.phases if isinstance(gain, PiecewiseGain) else []
+    before, steps = 0, None
+    for phase in phases[:-1]:
+        if before < start and isinstance(phase.gain, ConstantGain) and phase.gain.value:
+            steps = (steps or 0) + (phase.steps or 0)
+        before += phase.steps or 0
+    return steps
 
 
 def smoothing_start(gain: Schedule) -> float:

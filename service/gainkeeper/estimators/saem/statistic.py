@@ -1,17 +1,18 @@
 """A running SAEM statistic as a part of a run."""
 
+from collections import Counter
 from collections.abc import Iterator
 from math import prod
 
 import numpy as np
 
-from gainkeeper.errors import conflict, error
+from gainkeeper.errors import conflict, error, quote, refuse_errors
 from gainkeeper.estimators.saem.average import check_start, running_average, steps_without_value
-from gainkeeper.estimators.saem.phases import check_schedule
+from gainkeeper.estimators.saem.phases import check_schedule, smoothing_start
 from gainkeeper.gains.checks import check_is_weight, require_steps
 from gainkeeper.gains.sequence import gain_at, gains_after
 from gainkeeper.numerics.arrays import Floats
-from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point, marks
+from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point, marks, previous_mark, slot
 from gainkeeper.schemas.arrays import Nested, shape_of
 from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.gains import Schedule
@@ -23,9 +24,18 @@ from gainkeeper.schemas.statistics import (
     StatisticView,
 )
 
+_SMALL_ARRAY = 128
+_SLOTS_PER_COMPLETE_POINT = 8
+
 
 def init(config: StatisticConfig, path: FieldPath, findings: list[Finding]) -> StatisticState:
-    state = StatisticState(gain=config.gain, average_from=config.average_from, value=config.start)
+    state = StatisticState(
+        gain=config.gain,
+        average_from=config.average_from,
+        names=config.names,
+        planned_iterations=config.planned_iterations,
+        value=config.start,
+    )
     findings += check(state, path)
     return state
 
@@ -33,6 +43,11 @@ def init(config: StatisticConfig, path: FieldPath, findings: list[Finding]) -> S
 def check(state: StatisticState, path: FieldPath) -> Iterator[Finding]:
     yield from check_is_weight(state.gain, (*path, "gain"))
     yield from check_start(state.value, state.gain, state.count, (*path, "start"))
+    if state.names and (twice := Counter(state.names).most_common(1)[0])[1] > 1:
+        message = f"The name {quote(twice[0])} is used twice. Give each number its own."
+        yield error("duplicate_id", (*path, "names"), message)
+    if state.value is not None:
+        yield from _check_names(state, shape_of(state.value), (*path, "names"))
     if state.averaged_count > state.count:
         message = f"{state.averaged_count} exceeds `count`. Use the snapshot as it was saved."
         yield error("invalid_value", (*path, "averaged_count"), message)
@@ -43,6 +58,16 @@ def check(state: StatisticState, path: FieldPath) -> Iterator[Finding]:
     ):
         message = "Give it the shape of `value`, or null when `averaged_count` is 0."
         yield error("wrong_shape", (*path, "averaged_value"), message)
+
+
+def _check_names(state: StatisticState, shape: list[int], path: FieldPath) -> Iterator[Finding]:
+    if state.names and len(state.names) != prod(shape):
+        yield error(
+            "wrong_shape",
+            path,
+            f"The statistic has {len(state.names):,} `names`, but {prod(shape):,} numbers. "
+            "Give one name for each number, row by row.",
+        )
 
 
 def advise(
@@ -56,14 +81,18 @@ def layout(state: StatisticState) -> list[int] | None:
 
 
 def stored_numbers(state: StatisticState) -> int:
-    return prod(shape_of(state.value)) * (2 if state.average_from else 1)
+    names = sum(map(len, state.names)) // 2 + len(state.names) if state.names else 0
+    return prod(shape_of(state.value)) * (2 if state.average_from else 1) + names
 
 
 def switch(stored: StatisticState, wanted: StatisticState) -> StatisticState:
-    kept = stored.replace(gain=wanted.gain, average_from=wanted.average_from)
+    kept = wanted.replace(
+        count=stored.count,
+        value=wanted.value if stored.value is None else stored.value,
+    )
     if stored.average_from != wanted.average_from:
-        kept = kept.replace(averaged_value=None, averaged_count=0)
-    return kept if stored.value is not None else kept.replace(value=wanted.value)
+        return kept
+    return kept.replace(averaged_value=stored.averaged_value, averaged_count=stored.averaged_count)
 
 
 def update(
@@ -81,6 +110,7 @@ def update(
     require_steps(state.gain, count, path)
     gains = gains_after(state.gain, state.count, len(report.observations))
     values = running_average(state.value, gains, np.array(report.observations), path)
+    refuse_errors(_check_names(state, list(values.shape[1:]), path))
 
     waiting = steps_without_value(state.value, gains)
 
@@ -88,7 +118,10 @@ def update(
         row = iteration - state.count - 1
         return values[row] if row >= waiting else None
 
-    points = [_point(state.gain, mark, value_at(mark)) for mark in marks(state.count, count)]
+    points = [
+        _point(state.gain, mark, value_at(mark), _numbers_kept(state.gain, values[0].size, mark))
+        for mark in marks(state.count, count)
+    ]
     last = value_at(count)
     after = state.replace(count=count, value=None if last is None else last.tolist())
     if state.average_from is not None:
@@ -107,13 +140,28 @@ def _average_in(state: StatisticState, values: Floats, path: FieldPath) -> Stati
     return state.replace(averaged_value=means[-1].tolist(), averaged_count=count)
 
 
-def _point(gain: Schedule, count: int, value: Floats | Nested | None) -> Point:
-    numbers = [] if value is None else np.ravel(value)[:KEPT_NUMBERS].tolist()
+def _numbers_kept(gain: Schedule, size: int, mark: int) -> int:
+    """Diagnostics need all the numbers, but of a large array not at every point.
+
+    The slots count from the start of each phase, so that a short smoothing phase has enough.
+    """
+    if size <= _SMALL_ARRAY:
+        return size
+    explored = smoothing_start(gain) - 1
+    origin, previous = int(explored) if mark > explored else 0, previous_mark(mark)
+    if mark == explored or previous <= origin:
+        return size
+    before, now = (slot(count - origin) // _SLOTS_PER_COMPLETE_POINT for count in (previous, mark))
+    return size if now > before else KEPT_NUMBERS
+
+
+def _point(gain: Schedule, count: int, value: Floats | Nested | None, kept: int | None) -> Point:
+    numbers = [] if value is None else np.ravel(value)[:kept].tolist()
     return Point(count, gain_at(gain, count + 1), numbers)
 
 
 def point_of(state: StatisticState) -> Point:
-    return _point(state.gain, state.count, state.value)
+    return _point(state.gain, state.count, state.value, None)
 
 
 def progress(state: StatisticState) -> StatisticProgress:
@@ -127,5 +175,9 @@ def progress(state: StatisticState) -> StatisticProgress:
 
 def view(state: StatisticState) -> StatisticView:
     return StatisticView.model_construct(
-        **vars(progress(state)), gain=state.gain, average_from=state.average_from
+        **vars(progress(state)),
+        gain=state.gain,
+        average_from=state.average_from,
+        names=state.names,
+        planned_iterations=state.planned_iterations,
     )

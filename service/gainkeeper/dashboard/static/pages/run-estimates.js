@@ -49,6 +49,7 @@ export const ESTIMATES = {
 export function estimatesCard({ signal, history, tell }, section) {
   const { title, plotted, unit, columns } = ESTIMATES[section];
   let picked = null;
+  let names = new Map();
 
   function radio({ id }) {
     function onchange() {
@@ -77,6 +78,7 @@ export function estimatesCard({ signal, history, tell }, section) {
   function show(run) {
     const parts = rowsOf(run[section]);
     if (!parts.some(({ id }) => id === picked)) picked = parts[0]?.id ?? null;
+    names = new Map(parts.map((part) => [part.id, part.names]));
     element.hidden = !parts.length;
     list.show(parts);
   }
@@ -92,7 +94,7 @@ export function estimatesCard({ signal, history, tell }, section) {
 
     const marks = marksOf(trace, events);
     const lines = trace.value.at(-1).map((_, i, all) => ({
-      name: all.length > 1 ? `${id}[${i}]` : id,
+      name: names.get(id)?.[i] ?? (all.length > 1 ? `${id}[${i}]` : id),
       colour: COLOURS[i % COLOURS.length],
       x: trace.count,
       y: coordinate(trace, i),

@@ -1,0 +1,1 @@
+"""The convergence files of finished SAEM fits."""
