@@ -4,6 +4,7 @@ import hashlib
 import json
 import time
 from typing import Any
+from unicodedata import normalize
 
 import sqlalchemy as sa
 from alembic import op
@@ -29,10 +30,12 @@ def add_lineage() -> None:
     add_required("runs", "alone_since", sa.BigInteger, "0")
     op.add_column("runs", sa.Column("reporter", sa.Text))
     op.add_column("runs", sa.Column("request_id", sa.Text))
+    add_required("runs", "reserved_until", sa.Double, "0")
+    add_required("runs", "folded_name", sa.Text, "")
     add_required("chains", "seen_at", sa.Double, "0")
     op.create_table(
         "deleted_runs",
-        sa.Column("name", KEY, primary_key=True),
+        sa.Column("digest", KEY, primary_key=True),
         sa.Column("revision", sa.BigInteger, nullable=False),
     )
 
@@ -47,8 +50,13 @@ def add_lineage() -> None:
     births = "SELECT name, (SELECT min(time) FROM events WHERE run = name) FROM runs"
     for name, born in connection.execute(sa.text(births)).all():
         identity = hashlib.sha256(f"{born!r} {name}".encode()).hexdigest()[:32]
-        statement = sa.text("UPDATE runs SET identity = :identity WHERE name = :name")
-        connection.execute(statement, {"identity": identity, "name": name})
+        folded = normalize("NFKC", normalize("NFKC", name).casefold())
+        connection.execute(
+            sa.text(
+                "UPDATE runs SET identity = :identity, folded_name = :folded WHERE name = :name"
+            ),
+            {"identity": identity, "folded": folded, "name": name},
+        )
 
 
 def add_fit_progress() -> None:

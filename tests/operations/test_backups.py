@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from gainkeeper import Client
 from gainkeeper.cli import app
+from gainkeeper.store import checksums
 from tests.support import trials
 from tests.support.api import Api
 from tests.support.crowd import Crowd
@@ -117,4 +118,5 @@ def test_a_file_that_is_no_whole_backup_is_refused(sqlite_url, tmp_path):
         assert "Name a whole file" in fails(sqlite_url, "restore", spoilt)
     with closing(sqlite3.connect(whole)) as newer, newer:
         newer.execute("UPDATE alembic_version SET version_num = '9999'")
+    checksums.seal(whole)
     assert "Upgrade Gainkeeper" in fails(sqlite_url, "restore", whole)

@@ -27,14 +27,16 @@ def serve(
 @commands.command()
 def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
     """Copy every run in the database to a file. The service may keep running."""
-    from gainkeeper.cli.terminal import plain_failures, plural
+    from gainkeeper.cli.terminal import fail, plain_failures, plural
     from gainkeeper.server.settings import read_settings
     from gainkeeper.store import backups
 
     with plain_failures():
         source = read_settings().database()
-        count = backups.back_up(source, file)
+        count, damaged = backups.back_up(source, file)
     typer.echo(f"Backed up {plural(count, 'run')} from {source} to {file}.")
+    if damaged:
+        fail(f"These runs are damaged in the database, and cannot be restored: {damaged}.")
 
 
 @commands.command()

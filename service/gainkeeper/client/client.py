@@ -24,7 +24,9 @@ from gainkeeper.schemas.runs import (
     OnChange,
     ReportAnswer,
     Rewind,
+    RunOrder,
     RunPage,
+    RunSort,
     RunSummary,
     RunView,
     Section,
@@ -112,11 +114,19 @@ class Client:
     def get_run(self, name: str) -> RunView:
         return self._call(RunView, "GET", run_path(name))
 
-    def list_runs(self, contains: str | None = None) -> Iterator[RunSummary]:
-        """The runs in the order of names, fetched a page at a time."""
+    def list_runs(
+        self, contains: str | None = None, *, sort: RunSort = "name", order: RunOrder = "asc"
+    ) -> Iterator[RunSummary]:
+        """The runs, fetched a page at a time."""
         after = None
         while True:
-            query = {"after": after, "limit": 1000, "contains": contains}
+            query = {
+                "after": after,
+                "limit": 1000,
+                "contains": contains,
+                "sort": sort,
+                "order": order,
+            }
             page = self._call(RunPage, "GET", "/v1/runs", query=query)
             yield from page.runs
             if (after := page.next) is None:

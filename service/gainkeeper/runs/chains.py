@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from pydantic_core import from_json, to_json
+
 from gainkeeper.errors import conflict, invalid
 from gainkeeper.runs import views
 from gainkeeper.runs.identity import chain_of, reported_by
@@ -20,7 +22,7 @@ def open_chain(name: str, chain: str, writer: str, run: Run | None) -> Outcome:
     chains, now = dict(run.chains), time.time()
     if chain not in chains and len(chains) >= limits.CHAINS:
         del chains[_longest_idle(chains, now)]
-    chains[chain] = Chain(writer, _values(run.state.operators), seen_at=now)
+    chains[chain] = Chain(writer, to_json(_values(run.state.operators)).decode(), seen_at=now)
     run = run.changed(chains=chains)
     return Outcome(run, views.view(run, writer=writer).encode())
 
@@ -71,9 +73,10 @@ def apply_once(
     run = require_run(run, name)
     chain = None if key is None else run.chains[key]
     if chain and _is_repeat(chain, request, digest):
-        return Outcome(run, chain.answer)
+        return Outcome(run, chain=key)
 
-    state, points = apply(run, chain.handed if chain else {})
+    handed = from_json(chain.handed) if chain else {}
+    state, points = apply(run, handed)
     lineage = reported_by(key, run)
     if key is None or chain is None:
         run = run.changed(state=state, lineage=lineage)
@@ -81,9 +84,9 @@ def apply_once(
     chain = chain._replace(sequence=chain.sequence + 1, last_report=state.reports, digest=digest)
     run = run.changed(state=state, lineage=lineage, chains=(chains := {**run.chains, key: chain}))
     response = respond(run, key)
-    handed, encoded = chain.handed | _values(response.operators), response.encode()
-    chains[key] = chain._replace(handed=handed, answer=encoded, seen_at=time.time())
-    return Outcome(run, encoded, points)
+    handed = to_json(handed | _values(response.operators)).decode()
+    chains[key] = chain._replace(handed=handed, seen_at=time.time())
+    return Outcome(run, response.encode(), points, chain=key)
 
 
 def _is_repeat(chain: Chain, request: Sequenced, digest: bytes) -> bool:

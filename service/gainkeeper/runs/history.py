@@ -6,19 +6,37 @@ from itertools import pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-import numpy as np
 from pydantic_core import from_json
 
 from gainkeeper.numerics.thinning import KEPT_NUMBERS
-from gainkeeper.runs.state import PartKey, Run
+from gainkeeper.runs.state import PartKey, Run, parts
 from gainkeeper.runs.views import present_points
 from gainkeeper.schemas.history import Event, History, Trace
-from gainkeeper.schemas.runs import SECTIONS
+from gainkeeper.schemas.runs import SECTIONS, Section
 
 _POINTS_PER_ANSWER = 100_000
 
 PointRow = Sequence[Any]
 """The fields of a `Point`, and then the revision that recorded it."""
+
+
+class TraceQuery(NamedTuple):
+    """Which traces are asked for, and the most points in each."""
+
+    section: Section | None
+    key: str | None
+    points: int
+
+    def parts_of(self, run: Run) -> dict[PartKey, int]:
+        """With each part's present count."""
+        return {
+            (section, key): part.proposals if section == "operators" else part.count
+            for (section, key), part in parts(run.state)
+            if self.section in (None, section) and self.key in (None, key)
+        }
+
+    def points_each(self, traces: int) -> int:
+        return min(self.points, _POINTS_PER_ANSWER // max(1, traces))
 
 
 class StoredHistory(NamedTuple):
@@ -27,7 +45,7 @@ class StoredHistory(NamedTuple):
     run: Run
     events: list[Event]
     traces: dict[PartKey, str]
-    """For the parts asked for: rows in JSON, in any order. Text is cheap to send to a worker."""
+    """For the parts asked for: rows in JSON, in any order."""
     arrays: Mapping[tuple[PartKey, int], bytes] = {}
     """For diagnostics, by part and count: all the doubles of a value that its row cuts short."""
 
@@ -46,14 +64,9 @@ def rows_by_part(stored: StoredHistory) -> dict[PartKey, list[PointRow]]:
     return found
 
 
-def history(stored: StoredHistory, most_points: int) -> History:
-    """Traces are thinned to `most_points`, or to fewer if there are many traces."""
-    most_points = min(most_points, _POINTS_PER_ANSWER // max(1, len(stored.traces)))
+def history(stored: StoredHistory) -> History:
     traces: dict[str, Any] = {section: {} for section in SECTIONS}
     for (section, key), rows in rows_by_part(stored).items():
-        if len(rows) > most_points:
-            kept = np.linspace(0, len(rows) - 1, most_points).astype(int)
-            rows = [rows[index] for index in kept.tolist()]
         traces[section][key] = _trace(rows, is_operator=section == "operators")
     return History(
         name=stored.run.name, revision=stored.run.revision, events=stored.events, **traces

@@ -7,7 +7,7 @@ random identity, which its snapshots carry.
 import hashlib
 from typing import NamedTuple
 
-from gainkeeper.errors import conflict, quote
+from gainkeeper.errors import RefusalError, conflict, quote
 from gainkeeper.runs.state import Change, Lineage, Outcome, Run, require_run
 from gainkeeper.schemas.runs import Origin, Snapshot
 
@@ -31,11 +31,15 @@ class Expected(NamedTuple):
     def check(self, run: Run | None) -> Run:
         run = require_run(run, self.name)
         if self.identity not in (None, run.lineage.identity):
-            message = f"The run {quote(self.name)} was deleted or replaced. Open it again."
-            raise conflict("run_replaced", ("identity",), message)
+            raise replaced(self.name)
         if self.writer is not None:
             chain_of(run, self.writer)
         return run
+
+
+def replaced(name: str) -> RefusalError:
+    message = f"The run {quote(name)} was deleted or replaced. Open it again."
+    return conflict("run_replaced", ("identity",), message)
 
 
 def if_expected(expected: Expected, change: Change, run: Run | None) -> Outcome:

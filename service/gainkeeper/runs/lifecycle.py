@@ -131,11 +131,6 @@ def restore(birth: Birth, asked: Return, request: Restore, run: Run | None) -> O
     )
 
 
-def delete_run(name: str, run: Run | None) -> Outcome:
-    require_run(run, name)
-    return Outcome(None)
-
-
 def _fitted(stored: Snapshot, loaded: Loaded, on_change: OnChange) -> tuple[Loaded, Resumption]:
     loaded = with_stored_starts(stored, loaded)
     state, changes, _ = resumption = resume(stored, loaded.state)

@@ -12,6 +12,7 @@ from gainkeeper.operators.stages import RunContext, is_tunable
 from gainkeeper.operators.update import point_of, update_operator
 from gainkeeper.runs import chains, views
 from gainkeeper.runs.state import (
+    Needs,
     Outcome,
     Points,
     Run,
@@ -34,6 +35,9 @@ class ParsedReport(NamedTuple):
 
     def cost(self) -> float:
         return self.report.cost()
+
+    def needs(self) -> Needs:
+        return [(section, key) for section in ESTIMATORS for key in getattr(self.report, section)]
 
 
 def parse_report(body: bytes) -> ParsedReport:

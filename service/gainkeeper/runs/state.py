@@ -1,6 +1,6 @@
 """A run's state: its counts, its size, and the outcome of a change to it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from math import fsum
 from typing import Any, NamedTuple
 
@@ -19,20 +19,21 @@ _RECENT_REPORTS = 256
 
 PartKey = tuple[Section, str]
 Points = dict[PartKey, list[Point]]
+Needs = Collection[PartKey] | None
+"""The estimates that a change reads, or None for all. The others may be left out of its run."""
 
 
 class Chain(NamedTuple):
     """A process that reports to the run."""
 
     writer: str
-    handed: dict[str, float]
-    """The last value that it was given for each operator."""
+    handed: str
+    """The last value that it was given for each operator, in JSON. Only its own reports read it."""
     sequence: int = 0
     last_report: int = 0
     """The run's count of reports after this chain's last one."""
     digest: bytes = b""
-    answer: bytes = b""
-    """The response to the last request, for a retry that has the same `digest`."""
+    """That of its last request. A retry has the same."""
     seen_at: float = 0
     """When it was opened or last reported, in seconds since 1970."""
 
@@ -59,6 +60,8 @@ class Run(NamedTuple):
     advice: Sequence[Finding] = ()
     """The warnings that its configuration got when it was last loaded."""
     lineage: Lineage = Lineage()
+    reserved_until: float = 0
+    """See `runs/attempts.py`."""
 
     def changed(self, **fields: Any) -> "Run":
         return self._replace(revision=self.revision + 1, **fields)
@@ -67,19 +70,21 @@ class Run(NamedTuple):
         state = self.state
         stage, steps_left = stage_of(state)
         horizon = max(0, state.reports - _RECENT_REPORTS)
-        active = sum(chain.last_report > horizon for chain in self.chains.values())
+        active = len([chain for chain in self.chains.values() if chain.last_report > horizon])
         weight = fsum([operator.weight for operator in state.operators.values()])
         return RunContext(stage, state.schedule.auto_optimize, steps_left, max(1, active), weight)
 
 
 class Outcome(NamedTuple):
     run: Run | None
-    """The run afterwards; None once it is deleted."""
+    """The run afterwards."""
     response: bytes = b""
     points: Mapping[PartKey, Sequence[Point]] = {}
     """For the history. With an event they replace all points from the same count on."""
     event: tuple[EventKind, str] | None = None
     created: bool = False
+    chain: str | None = None
+    """The chain for which the store keeps `response`. If the run is unchanged, it gives it back."""
 
 
 Change = Callable[[Run | None], Outcome]
@@ -89,6 +94,15 @@ def parts(state: Snapshot) -> Iterator[tuple[PartKey, Any]]:
     for section in SECTIONS:
         for part_id, part in getattr(state, section).items():
             yield (section, part_id), part
+
+
+def has_needed(state: Snapshot, needs: Collection[PartKey]) -> bool:
+    """False where a report must see all estimates: to name an unknown id, or check a new size."""
+    for section, key in needs:
+        part = getattr(state, section).get(key)
+        if part is None or ESTIMATORS[section].layout(part) is None:
+            return False
+    return True
 
 
 def require_run(run: Run | None, name: str, path: FieldPath = ("name",)) -> Run:

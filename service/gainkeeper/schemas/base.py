@@ -84,6 +84,9 @@ PositiveValue = Annotated[float, Field(ge=limits.SMALLEST_VALUE, le=limits.LARGE
 
 Id = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), AfterValidator(_printable)]
 Name = Annotated[Id, AfterValidator(_fits_in_url)]
+Cursor = Annotated[
+    str, Field(min_length=1, max_length=3 * limits.NAME_LENGTH), AfterValidator(_printable)
+]
 
 Vector = Annotated[list[float], Field(fail_fast=True)]
 Rows = Annotated[list[T], Field(fail_fast=True, min_length=1, max_length=limits.ROWS)]

@@ -27,6 +27,8 @@ ARRAY_NUMBERS = 100_000
 DIMENSION = 500
 ROWS = 500_000
 
+TRACE_POINTS = 4_000
+
 STORED_NUMBERS = 400_000
 """Per run. It keeps every snapshot small enough to be put back in one request."""
 

@@ -48,6 +48,8 @@ from gainkeeper.schemas.statistics import (
 Mode = Literal["create", "resume", "either"]
 OnChange = Literal["refuse", "switch"]
 Rewind = Literal["own", "all"]
+RunSort = Literal["name", "updated_at", "reports", "steps", "iterations", "progress"]
+RunOrder = Literal["asc", "desc"]
 Section = Literal["operators", "statistics", "regressions", "covariances"]
 SECTIONS: Final[tuple[Section, ...]] = get_args(Section)
 
@@ -248,7 +250,7 @@ class RunSummary(ResponseModel):
 
 
 class RunPage(ResponseModel):
-    """Runs in the order of their names."""
+    """Runs in the order that was asked for."""
 
     runs: list[RunSummary]
     """One page of them."""

@@ -1,18 +1,13 @@
-"""Reading a run's history.
-
-The database joins each trace into one text. A Python object per row would hold the interpreter, and
-with it every report, for a quarter of a second on a wide run.
-"""
+"""Reading a run's history. The database joins each trace into one text, which is quick to parse."""
 
 from functools import reduce
 
-from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, select
 
-from gainkeeper.numerics.thinning import Point
-from gainkeeper.runs.history import StoredHistory
+from gainkeeper.numerics.thinning import Point, slot
+from gainkeeper.runs.history import StoredHistory, TraceQuery
 from gainkeeper.runs.state import Run, parts
 from gainkeeper.schemas.history import Event
-from gainkeeper.schemas.runs import Section
 from gainkeeper.store.tables import events, operators, points
 
 _FIELDS: list[ColumnElement[str]] = [
@@ -21,6 +16,11 @@ _FIELDS: list[ColumnElement[str]] = [
 _POINT = "[" + reduce(lambda before, field: before + "," + field, _FIELDS) + "]"
 _PART = points.c.section, points.c.id
 _TRACES = select(*_PART, "[" + func.aggregate_strings(_POINT, ",") + "]").group_by(*_PART)
+
+_OF_PART = [points.c[name] == bindparam(name) for name in ("run", "section", "id")]
+_SLOTS = select(points.c.slot).where(*_OF_PART, points.c.at < bindparam("now")).order_by("slot")
+_TRACE = _TRACES.where(*_OF_PART)
+_THINNED_TRACE = _TRACE.where(points.c.slot.in_(bindparam("slots", expanding=True)))
 
 _ITS_OPERATOR = (operators.c.run == points.c.run) & (operators.c.id == points.c.id)
 _PROPOSALS = select(operators.c.proposals).where(_ITS_OPERATOR).scalar_subquery()
@@ -33,20 +33,33 @@ _ARRAYS = select(*_PART, points.c.at, points.c.numbers).where(
 )
 
 
-def read_history(
-    connection: Connection, run: Run, section: Section | None, key: str | None, *, late: bool
-) -> StoredHistory:
-    """`late` reads what diagnostics need: whole arrays, and little of an operator's first 40%."""
-    wanted = [k for k, _ in parts(run.state) if section in (None, k[0]) and key in (None, k[1])]
-    sections = {part[0] for part in wanted}
-    statement = _TRACES.where(points.c.run == run.name, points.c.section.in_(sections))
-    if key is not None:
-        statement = statement.where(points.c.id == key)
-    if late:
-        statement = statement.where(~_IS_EARLY | (points.c.slot % _SLOTS_PER_EARLY_POINT == 0))
-    found = {(row[0], row[1]): row[2] for row in connection.execute(statement)}
-    traces = {part: found.get(part, "[]") for part in wanted}
-    rows = connection.execute(_ARRAYS.filter_by(run=run.name)) if late else ()
+def read_history(connection: Connection, run: Run, asked: TraceQuery) -> StoredHistory:
+    """Only the points that will be shown are read. The present is one of them."""
+    wanted = asked.parts_of(run)
+    most, traces = asked.points_each(len(wanted)), {}
+    for (section, key), count in wanted.items():
+        statement, place = _TRACE, {"run": run.name, "section": section, "id": key}
+        slots = (
+            connection.scalars(_SLOTS, place | {"now": count}).all()
+            if slot(count) + 1 >= most
+            else []
+        )
+        kept = {}
+        if len(slots) >= most:
+            statement = _THINNED_TRACE
+            kept = {"slots": [slots[index * len(slots) // (most - 1)] for index in range(most - 1)]}
+        row = connection.execute(statement, {**place, **kept}).first()
+        traces[section, key] = row[2] if row else "[]"
+    return StoredHistory(run, _read_events(connection, run.name), traces)
+
+
+def read_late_history(connection: Connection, run: Run) -> StoredHistory:
+    """What diagnostics need: whole arrays, and little of an operator's first 40%."""
+    is_kept = ~_IS_EARLY | (points.c.slot % _SLOTS_PER_EARLY_POINT == 0)
+    rows = connection.execute(_TRACES.where(points.c.run == run.name, is_kept))
+    found = {(row[0], row[1]): row[2] for row in rows}
+    traces = {part: found.get(part, "[]") for part, _ in parts(run.state)}
+    rows = connection.execute(_ARRAYS.filter_by(run=run.name))
     arrays = {((row[0], row[1]), row.at): row.numbers for row in rows}
     return StoredHistory(run, _read_events(connection, run.name), traces, arrays)
 

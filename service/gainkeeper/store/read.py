@@ -1,21 +1,22 @@
 """From rows to runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import cache
-from threading import Lock
 from typing import Any, NamedTuple
 
-from cachetools import LRUCache
-from sqlalchemy import ClauseElement, Connection, RowMapping, Table, bindparam, select
+from sqlalchemy import ClauseElement, Connection, RowMapping, Table, bindparam, func, select
+from sqlalchemy.exc import OperationalError
 
-from gainkeeper.runs.state import Chain, Lineage, Run, estimated_numbers
+from gainkeeper.errors import conflict, quote
+from gainkeeper.runs.state import Chain, Lineage, Needs, PartKey, Run, has_needed, parts
 from gainkeeper.schemas.operators import OperatorState, ScheduleSettings
-from gainkeeper.schemas.runs import SECTIONS, RunPage, RunSummary, Snapshot
+from gainkeeper.schemas.runs import Snapshot
 from gainkeeper.store import prepared, tables
 
 RUN_COUNTS = ("planned_steps", "reports", "steps", "delay_count")
 
-_CACHE_BYTES = 48 * 2**20
+_COST_PER_OPERATOR, _CHARACTERS_PER_NUMBER = 100, 10
 
 
 @cache
@@ -27,43 +28,66 @@ def _stamps(count: int, *, lock: bool) -> ClauseElement:
     return statement.with_for_update(key_share=True) if lock else statement
 
 
+def read_stamps(connection: Connection, names: Collection[str], *, lock: bool) -> dict[str, int]:
+    wanted = {f"name_{index}": name for index, name in enumerate(names)}
+    return dict(prepared.execute(connection, _stamps(len(names), lock=lock), [wanted]).fetchall())
+
+
 class Stamped(NamedTuple):
     stamp: int
     run: Run
+    absent: frozenset[PartKey] = frozenset()
+    """The estimates that are left out of `run`, because nothing has needed them."""
+
+    def covers(self, needs: Needs) -> bool:
+        return not self.absent or (needs is not None and has_needed(self.run.state, needs))
 
 
-def _rough_bytes(entry: Stamped) -> int:
-    run = entry.run
-    operators = len(run.state.operators) * (2000 + 100 * len(run.chains))
-    return min(_CACHE_BYTES, 3000 + operators + 32 * estimated_numbers(run.state))
+def read_run(
+    connection: Connection, name: str, stamp: int, needs: Needs, known: Stamped | None = None
+) -> Stamped:
+    """Reads only what is needed and not `known` already."""
+    if known is not None and known.stamp == stamp and known.covers(needs):
+        return known
+    with reporting_damage(name):
+        is_current = known is not None and known.stamp == stamp
+        run = known.run if known and is_current else _read_without_estimates(connection, name)
+        entry = _with_estimates(connection, stamp, run, needs)
+        return entry if entry.covers(needs) else _with_estimates(connection, stamp, entry.run, None)
 
 
-class RunCache:
-    """Reads runs, and keeps recent ones. A kept run serves only if its stamp is still current."""
+@contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, OperationalError) as failure:
+        if isinstance(failure, OperationalError) and "decode to UTF-8" not in str(failure):
+            raise
+        message = (
+            f"What is stored for the run {quote(name)} is damaged. Delete the run, or restore it "
+            "from a backup with `gainkeeper restore --replace`."
+        )
+        raise conflict("run_damaged", ("name",), message) from failure
 
-    def __init__(self) -> None:
-        self._recent: LRUCache[str, Stamped] = LRUCache(_CACHE_BYTES, _rough_bytes)
-        self._lock = Lock()
 
-    def keep(self, entry: Stamped) -> None:
-        with self._lock:
-            self._recent[entry.run.name] = entry
-
-    def last_seen(self, name: str) -> Stamped | None:
-        with self._lock:
-            return self._recent.get(name)
-
-    def load(self, connection: Connection, names: Collection[str], *, lock: bool) -> dict[str, Run]:
-        found = {}
-        wanted = {f"name_{index}": name for index, name in enumerate(names)}
-        stamps = prepared.execute(connection, _stamps(len(names), lock=lock), [wanted])
-        for name, stamp in stamps.fetchall():
-            entry = self.last_seen(name)
-            if entry is None or entry.stamp != stamp:
-                entry = Stamped(stamp, _read_run(connection, name))
-                self.keep(entry)
-            found[name] = entry.run
-        return found
+def _with_estimates(connection: Connection, stamp: int, run: Run, needs: Needs) -> Stamped:
+    table, found = tables.estimates, dict(parts(run.state))
+    listed = select(table.c.section, table.c.id).filter_by(run=run.name).order_by("position")
+    stored: list[PartKey] = [(section, key) for section, key in connection.execute(listed)]
+    missing = (set(stored) if needs is None else set(stored) & set(needs)) - found.keys()
+    if missing:
+        states = select(table.c.section, table.c.id, table.c.state).filter_by(run=run.name)
+        for section, key, state in connection.execute(
+            states.where(table.c.id.in_({key for _, key in missing}))
+        ):
+            if (section, key) in missing:
+                checked = Snapshot.model_validate({"format": 1, section: {key: state}})
+                found[section, key] = getattr(checked, section)[key]
+    sections: dict[str, dict[str, Any]] = {section: {} for section, _ in stored}
+    for section, key in filter(found.__contains__, stored):
+        sections[section][key] = found[section, key]
+    absent = frozenset(stored) - found.keys()
+    return Stamped(stamp, run._replace(state=run.state.replace(**sections)), frozenset(absent))
 
 
 def _rows(connection: Connection, table: Table, name: str, *order: str) -> list[RowMapping]:
@@ -75,41 +99,44 @@ def _pick(row: RowMapping, names: Collection[str]) -> dict[str, Any]:
     return {name: row[name] for name in names}
 
 
-def _read_run(connection: Connection, name: str) -> Run:
+def _read_without_estimates(connection: Connection, name: str) -> Run:
     head = connection.execute(select(tables.runs).filter_by(name=name)).mappings().one()
-    sections: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS}
-    for row in _rows(connection, tables.operators, name, "position"):
-        sections["operators"][row["id"]] = _pick(row, OperatorState.model_fields)
-    for row in _rows(connection, tables.estimates, name, "position"):
-        sections[row["section"]][row["id"]] = row["state"]
-    schedule = _pick(head, ScheduleSettings.model_fields)
-    state = {"format": 1, "schedule": schedule, **_pick(head, RUN_COUNTS), **sections}
-    chains = {
-        row["id"]: Chain(**_pick(row, Chain._fields))
-        for row in _rows(connection, tables.chains, name, "id")
+    operators = {
+        row["id"]: _pick(row, OperatorState.model_fields)
+        for row in _rows(connection, tables.operators, name, "position")
     }
+    schedule = _pick(head, ScheduleSettings.model_fields)
+    state = {"format": 1, "schedule": schedule, **_pick(head, RUN_COUNTS), "operators": operators}
+    listed = select(*tables.chains.c[("id", *Chain._fields)]).filter_by(run=name).order_by("id")
+    chains = {key: Chain(*fields) for key, *fields in connection.execute(listed)}
     advice = [f for row in _rows(connection, tables.advice, name) for f in row["findings"]]
     lineage = Lineage(**_pick(head, Lineage._fields))
-    return Run(name, head["revision"], Snapshot.model_validate(state), chains, advice, lineage)
-
-
-def read_last_revision(name: str, connection: Connection) -> int:
-    """Of any run that has or had this name; 0 if there was none."""
-    present, deleted = (
-        select(table.c.revision).filter_by(name=name)
-        for table in (tables.runs, tables.deleted_runs)
+    return Run(
+        name,
+        head["revision"],
+        Snapshot.model_validate(state),
+        chains,
+        advice,
+        lineage,
+        head["reserved_until"],
     )
+
+
+def read_answer(connection: Connection, name: str, chain: str) -> bytes:
+    """The response to a chain's last request. Only a retry needs it, so no cache holds it."""
+    statement = select(tables.chains.c.answer).filter_by(run=name, id=chain)
+    return bytes(connection.execute(statement).scalar_one())
+
+
+def read_cost(connection: Connection, name: str) -> float:
+    operators = select(func.count()).select_from(tables.operators).filter_by(run=name)
+    length = select(func.sum(func.length(tables.estimates.c.state))).filter_by(run=name)
+    numbers = (connection.scalar(length) or 0) / _CHARACTERS_PER_NUMBER
+    return _COST_PER_OPERATOR * (connection.scalar(operators) or 0) + numbers
+
+
+def read_last_revision(connection: Connection, name: str) -> int:
+    """Of any run that has or had this name; 0 if there was none."""
+    present = select(tables.runs.c.revision).filter_by(name=name)
+    deleted = select(tables.deleted_runs.c.revision).filter_by(digest=tables.digest_of(name))
     return max(connection.scalars(present.union_all(deleted)), default=0)
-
-
-def read_page(
-    after: str | None, limit: int, contains: str | None, connection: Connection
-) -> RunPage:
-    runs = tables.runs
-    statement = select(*runs.c[tuple(RunSummary.model_fields)]).order_by("name").limit(limit + 1)
-    if after is not None:
-        statement = statement.where(runs.c.name > after)
-    if contains is not None:
-        statement = statement.where(runs.c.name.icontains(contains, autoescape=True))
-    found = [RunSummary(**row) for row in connection.execute(statement).mappings()]
-    return RunPage(runs=found[:limit], next=found[limit - 1].name if len(found) > limit else None)

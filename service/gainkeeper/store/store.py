@@ -1,19 +1,22 @@
 """The store as the use cases see it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import pickle
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import TypeVar
 
-from sqlalchemy import URL, Connection
+from sqlalchemy import URL
 
-from gainkeeper.runs.history import StoredHistory
-from gainkeeper.runs.state import Change, Outcome, Run, require_run
-from gainkeeper.schemas.runs import RunPage, Section
+from gainkeeper.runs.state import Change, Needs, Outcome, Run
+from gainkeeper.schemas.runs import RunPage
+from gainkeeper.store.cache import RunCache
 from gainkeeper.store.database import Database
-from gainkeeper.store.history import read_history
 from gainkeeper.store.migrate import migrate
-from gainkeeper.store.read import RunCache, read_last_revision, read_page
+from gainkeeper.store.pages import PageQuery, read_page
+from gainkeeper.store.read import read_cost, read_last_revision
+from gainkeeper.store.reader import Reading, ask, ask_from_worker
+from gainkeeper.store.write import UnitOfWork
 from gainkeeper.store.writer import Writer
 
 T = TypeVar("T")
@@ -21,53 +24,55 @@ T = TypeVar("T")
 
 class Store:
     def __init__(self, url: URL) -> None:
+        self._url = url
         self._database = Database(url)
         migrate(self._database)
-        self._cache = RunCache()
-        self._writer = Writer(self._database, self._cache)
+        self._recent = RunCache()
+        self._writer = Writer(self._database, self._recent)
 
     def close(self) -> None:
         self._writer.close()
         self._database.engine.dispose()
 
-    def write(self, name: str, change: Change) -> Awaitable[Outcome]:
+    def write(self, name: str, change: Change, needs: Needs = None) -> Awaitable[Outcome]:
         """Apply a light change to the locked run. The outcome comes after the commit."""
-        return self._writer.submit(name, change)
+        return self._writer.submit(name, lambda work: work.apply(name, change, needs))
 
-    def last_seen(self, name: str) -> Run | None:
+    async def add_history(self, run: Run, slices: Iterable[bytes]) -> None:
+        """One slice per transaction, so that other runs' reports get in between."""
+        for points in map(pickle.loads, slices):
+            await self._writer.submit(
+                run.name, partial(UnitOfWork.add_points, run=run, points=points)
+            )
+
+    async def delete(self, name: str, identity: str | None) -> None:
+        """The run is not loaded, so a damaged one can be deleted."""
+        while not await self._writer.submit(name, lambda work: work.delete_some(name, identity)):
+            pass
+
+    def last_seen(self, name: str, needs: Needs = None) -> Run | None:
         """The run as this process last saw it, without asking the database. It may be stale."""
-        entry = self._cache.last_seen(name)
-        return entry and entry.run
+        entry = self._recent.last_seen(name)
+        return entry.run if entry and entry.covers(needs) else None
 
-    async def read(self, name: str) -> Run | None:
-        return await self._query(lambda connection: self._load(connection, name))
+    async def read(self, name: str, needs: Needs = None) -> Run | None:
+        return await self.ask(lambda reading: reading.run(name, needs))
+
+    async def cost(self, name: str) -> float:
+        """That of showing the whole run, found without loading it."""
+        if run := self.last_seen(name):
+            return run.state.cost()
+        return await self.ask(lambda reading: read_cost(reading.connection, name))
 
     async def last_revision(self, name: str) -> int:
-        return await self._query(partial(read_last_revision, name))
+        return await self.ask(lambda reading: read_last_revision(reading.connection, name))
 
-    async def history(
-        self,
-        name: str,
-        section: Section | None = None,
-        key: str | None = None,
-        *,
-        late: bool = False,
-    ) -> StoredHistory:
-        def query(connection: Connection) -> StoredHistory:
-            run = require_run(self._load(connection, name), name)
-            return read_history(connection, run, section, key, late=late)
+    async def page(self, query: PageQuery) -> RunPage:
+        return await self.ask(lambda reading: read_page(query, reading.connection))
 
-        return await self._query(query)
+    async def ask(self, query: Callable[[Reading], T]) -> T:
+        return await asyncio.to_thread(ask, self._database, self._recent, query)
 
-    async def page(self, after: str | None, limit: int, contains: str | None) -> RunPage:
-        return await self._query(partial(read_page, after, limit, contains))
-
-    def _load(self, connection: Connection, name: str) -> Run | None:
-        return self._cache.load(connection, [name], lock=False).get(name)
-
-    async def _query(self, query: Callable[[Connection], T]) -> T:
-        def transact() -> T:
-            with self._database.reading() as connection:
-                return query(connection)
-
-        return await asyncio.to_thread(transact)
+    def for_worker(self, query: Callable[[Reading], T]) -> Callable[[], T]:
+        """The query as a job that reads the database by itself."""
+        return partial(ask_from_worker, self._url, query)

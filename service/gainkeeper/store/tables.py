@@ -1,5 +1,6 @@
 """The tables as the code sees them. Only the migrations make them."""
 
+import hashlib
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -78,12 +79,20 @@ runs = sa.Table(
     sa.Column("reporter", sa.Text),
     _required("alone_since", sa.BigInteger),
     sa.Column("request_id", sa.Text),
+    _required("reserved_until", sa.Double),
+    _required("folded_name", sa.Text),
 )
+
+
+def digest_of(name: str) -> str:
+    """The key of a deleted run. Not even its name stays in the database."""
+    return hashlib.sha256(name.encode()).hexdigest()
+
 
 deleted_runs = sa.Table(
     "deleted_runs",
     metadata,
-    sa.Column("name", Key, primary_key=True),
+    sa.Column("digest", Key, primary_key=True),
     _required("revision", sa.BigInteger),
 )
 
@@ -136,7 +145,7 @@ chains = sa.Table(
     _required("last_report", sa.BigInteger),
     _required("digest", sa.LargeBinary),
     _required("answer", sa.LargeBinary),
-    _required("handed", JsonText()),
+    _required("handed", sa.Text),
     _required("seen_at", sa.Double),
 )
 

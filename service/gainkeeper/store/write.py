@@ -4,21 +4,27 @@ import random
 import time
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
+from gainkeeper.errors import RefusalError, missing_run
 from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point, slot
+from gainkeeper.runs.identity import replaced
 from gainkeeper.runs.iterations import iterations_of
-from gainkeeper.runs.state import Chain, Outcome, Run, parts
+from gainkeeper.runs.state import Chain, Change, Needs, Outcome, PartKey, Run, parts
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.store import prepared, tables
-from gainkeeper.store.read import RUN_COUNTS, Stamped
+from gainkeeper.store.cache import RunCache
+from gainkeeper.store.pages import folded
+from gainkeeper.store.read import RUN_COUNTS, Stamped, read_answer, read_run, read_stamps
 
 _KEPT_EVENTS = 200
+_POINTS_DELETED_AT_ONCE = 1_000
+_CUTTING_EVENTS = ("created", "imported", "rewound", "switched")
 
 Row = dict[str, Any]
 
@@ -57,75 +63,140 @@ _OLDEST_KEPT_EVENT = (
 _CUT_EVENTS = tables.events.delete().where(
     *_is(tables.events, "run"), tables.events.c.revision < _OLDEST_KEPT_EVENT
 )
+# For a report that saw only some estimates. It can only raise their counts.
+_RAISE_ITERATIONS = (
+    tables.runs.update()
+    .where(*_is(tables.runs, "name"), tables.runs.c.iterations < sa.bindparam("count"))
+    .values(iterations=sa.bindparam("count"))
+)
 
 
 def _as_key(key: Row) -> Row:
     return {f"key_{name}": value for name, value in key.items()}
 
 
-def delete_run(connection: sa.Connection, name: str) -> bool:
-    """Only its last revision stays. False if there is no such run."""
+def delete_run(connection: sa.Connection, name: str) -> None:
+    """Only its last revision stays."""
     runs, deleted = tables.runs, tables.deleted_runs
-    locked = sa.select(runs.c.revision).filter_by(name=name).with_for_update()
-    if (revision := connection.scalar(locked)) is None:
-        return False
-    for table in (runs, deleted):
-        connection.execute(table.delete().filter_by(name=name))
-    connection.execute(deleted.insert().values(name=name, revision=revision))
-    return True
+    revision = connection.scalar(sa.select(runs.c.revision).filter_by(name=name).with_for_update())
+    connection.execute(runs.delete().filter_by(name=name))
+    connection.execute(deleted.delete().filter_by(digest=tables.digest_of(name)))
+    connection.execute(deleted.insert().values(digest=tables.digest_of(name), revision=revision))
 
 
 class UnitOfWork:
     """The changes of one transaction. A row is written once, however many reports change it."""
 
-    def __init__(self, connection: sa.Connection, runs: Mapping[str, Run]) -> None:
-        self.runs: dict[str, Run] = dict(runs)
-        """As they stand after the outcomes so far."""
-        self.written: dict[str, Stamped] = {}
+    def __init__(self, connection: sa.Connection, recent: RunCache, names: Collection[str]) -> None:
+        self.stored: dict[str, Stamped] = {}
+        """The runs that were used, as their rows have them."""
         self._connection = connection
-        self._stored = dict(runs)
+        self._recent = recent
+        self._stamps = read_stamps(connection, names, lock=True)
+        self._changed: dict[str, Run] = {}
+        self._answers: dict[tuple[str, str], bytes] = {}
         self._points: list[Row] = []
         self._statements: dict[tuple[sa.ClauseElement, tuple[str, ...]], list[Row]] = defaultdict(
             list
         )
 
-    def enter(self, name: str, outcome: Outcome) -> None:
-        if outcome.run is None or outcome.event:
-            self.flush()  # What follows may remove rows that earlier outcomes added.
-        if outcome.run is None:
-            del self.runs[name], self._stored[name]
-            delete_run(self._connection, name)
-            return
+    def apply(self, name: str, change: Change, needs: Needs) -> Outcome | Exception:
+        """A change's own failure is returned, as it does not spoil the transaction."""
+        try:
+            before = self._load(name, needs)
+        except RefusalError as damage:
+            return damage
+        try:
+            outcome = change(before)
+        except Exception as failure:
+            return failure
+        if outcome.run is not None and outcome.run is not before:
+            self._enter(before, outcome.run, outcome)
+        elif outcome.chain is not None:
+            self.flush()
+            return outcome._replace(response=read_answer(self._connection, name, outcome.chain))
+        return outcome
 
-        before, self.runs[name] = self.runs.get(name), outcome.run
-        if outcome.event and before is not None:
-            self._cut_history(before, outcome.run, outcome)
-        for (section, key), points in outcome.points.items():
-            place = {"run": name, "section": section, "id": key, "revision": outcome.run.revision}
-            self._points += (place | _point_row(point) for point in points)
+    def add_points(self, run: Run, points: Iterable[tuple[PartKey, Point]]) -> None:
+        """For a change that is committed already. A rewind since then has made them void."""
+        self.flush()
+        events = tables.events
+        cuts = sa.select(events.c.revision).filter_by(run=run.name)
+        cuts = cuts.where(events.c.revision > run.revision, events.c.kind.in_(_CUTTING_EVENTS))
+        if run.name in self._stamps and self._connection.scalar(cuts) is None:
+            for part, point in points:
+                self._add_trace(run, part, [point])
+
+    def delete_some(self, name: str, identity: str | None) -> bool | RefusalError:
+        """A slice of the run's history, and with the last slice the run. True when it is gone."""
+        self.flush()
+        found = self._connection.scalar(sa.select(tables.runs.c.identity).filter_by(name=name))
+        if found is None or identity not in (None, found):
+            return missing_run(name) if found is None else replaced(name)
+        key = tables.points.primary_key.columns
+        some = sa.select(*key).filter_by(run=name).limit(_POINTS_DELETED_AT_ONCE)
+        deleted = self._connection.execute(tables.points.delete().where(sa.tuple_(*key).in_(some)))
+        if deleted.rowcount == _POINTS_DELETED_AT_ONCE:
+            return False
+        delete_run(self._connection, name)
+        del self._stamps[name]
+        self.stored.pop(name, None)
+        return True
+
+    def _load(self, name: str, needs: Needs) -> Run | None:
+        if name in self._changed:
+            if self.stored[name].covers(needs):
+                return self._changed[name]
+            self.flush()
+        if name not in self._stamps:
+            return None
+        known = self.stored.get(name) or self._recent.last_seen(name)
+        entry = self.stored[name] = read_run(
+            self._connection, name, self._stamps[name], needs, known
+        )
+        return entry.run
+
+    def _enter(self, before: Run | None, after: Run, outcome: Outcome) -> None:
+        name = after.name
+        if outcome.event:
+            self.flush()  # What follows may remove rows that earlier outcomes added.
+            if before is not None:
+                self._cut_history(before, after, outcome)
+        self._changed[name] = after
+        if outcome.chain is not None:
+            self._answers[name, outcome.chain] = outcome.response
+        for part, points in outcome.points.items():
+            self._add_trace(after, part, points)
         if outcome.event:
             self.flush()
             kind, message = outcome.event
             event = {"kind": kind, "message": message, "time": time.time()}
-            self._add(
-                _insert(tables.events), {"run": name, "revision": outcome.run.revision, **event}
-            )
+            self._add(_insert(tables.events), {"run": name, "revision": after.revision, **event})
             self._add(_CUT_EVENTS, {"key_run": name, "newer": _KEPT_EVENTS - 1})
 
     def flush(self) -> None:
-        for name, run in self.runs.items():
-            if run is not (stored := self._stored.get(name)):
-                self._save(stored, run)
-                self._stored[name] = run
+        for name, run in self._changed.items():
+            stored = self.stored.get(name)
+            stamp = self._stamps[name] = random.getrandbits(63)
+            entry = self.stored[name] = Stamped(
+                stamp, run, stored.absent if stored else frozenset()
+            )
+            self._save(stored and stored.run, entry)
         for row in self._points:
             self._add(_insert(tables.points), row)
         for (statement, _), rows in self._statements.items():
             prepared.execute(self._connection, statement, rows)
+        self._changed.clear()
+        self._answers.clear()
         self._points.clear()
         self._statements.clear()
 
     def _add(self, statement: sa.ClauseElement, row: Row) -> None:
         self._statements[statement, tuple(row)].append(row)
+
+    def _add_trace(self, run: Run, part: PartKey, points: Iterable[Point]) -> None:
+        place = {"run": run.name, "section": part[0], "id": part[1], "revision": run.revision}
+        self._points += (place | _point_row(point) for point in points)
 
     def _cut_history(self, before: Run, after: Run, outcome: Outcome) -> None:
         remaining = dict(parts(after.state))
@@ -135,10 +206,18 @@ class UnitOfWork:
             place = {"run": after.name, "section": section, "id": key, "slot": first}
             self._add(_CUT_TRACE, _as_key(place))
 
-    def _save(self, before: Run | None, after: Run) -> None:
+    def _save(self, before: Run | None, entry: Stamped) -> None:
+        stamp, after, absent = entry
         name, state = after.name, after.state
-        self.written[name] = Stamped(random.getrandbits(63), after)
-        head = _run_row(after) | {"stamp": self.written[name].stamp, "updated_at": time.time()}
+        head = _run_row(after) | {"stamp": stamp, "updated_at": time.time()}
+        if before is None:
+            head["folded_name"] = folded(name)
+        if not absent:
+            head |= iterations_of(state)
+        elif state.statistics or all(section != "statistics" for section, _ in absent):
+            self._add(
+                _RAISE_ITERATIONS, {"key_name": name, "count": iterations_of(state)["iterations"]}
+            )
         self._put(tables.runs, {"name": name}, before and _run_row(before), head)
         if before is None or before.advice is not after.advice:
             old = before and {"findings": before.advice}
@@ -152,8 +231,19 @@ class UnitOfWork:
             if (new_parts := getattr(state, section)) or old_parts:
                 owner = run | {"section": section}
                 self._sync(tables.estimates, owner, old_parts, new_parts, _estimate_row)
-        old_chains = before.chains if before else {}
-        self._sync(tables.chains, run, old_chains, after.chains, _chain_row)
+        self._sync_chains(name, before.chains if before else {}, after.chains)
+
+    def _sync_chains(
+        self, name: str, before: Mapping[str, Chain], after: Mapping[str, Chain]
+    ) -> None:
+        if before is after:
+            return
+        for key in before.keys() - after.keys():
+            self._add(_delete(tables.chains), {"key_run": name, "key_id": key})
+        for key in [key for key, chain in after.items() if chain is not before.get(key)]:
+            old = before[key]._asdict() if key in before else None
+            row = after[key]._asdict() | {"answer": self._answers.get((name, key), b"")}
+            self._put(tables.chains, {"run": name, "id": key}, old, row)
 
     def _sync(
         self,
@@ -190,8 +280,14 @@ class UnitOfWork:
 
 
 def _run_row(run: Run) -> Row:
-    counts = {name: getattr(run.state, name) for name in RUN_COUNTS} | iterations_of(run.state)
-    return {"revision": run.revision, **vars(run.state.schedule), **counts, **run.lineage._asdict()}
+    counts = {name: getattr(run.state, name) for name in RUN_COUNTS}
+    return {
+        "revision": run.revision,
+        **vars(run.state.schedule),
+        **counts,
+        **run.lineage._asdict(),
+        "reserved_until": run.reserved_until,
+    }
 
 
 def _operator_row(operator: OperatorState, position: int) -> Row:
@@ -203,10 +299,6 @@ def _point_row(point: Point) -> Row:
     if len(point.value) > KEPT_NUMBERS:
         row |= {"value": point.value[:KEPT_NUMBERS], "numbers": array("d", point.value).tobytes()}
     return row
-
-
-def _chain_row(chain: Chain, _position: int) -> Row:
-    return chain._asdict()
 
 
 def _estimate_row(state: Any, position: int) -> Row:

@@ -4,26 +4,26 @@ Each job is a request in progress, and so the limit on those bounds the queue.
 """
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from gainkeeper.errors import RefusalError
-from gainkeeper.runs.state import Change, Outcome
+from gainkeeper.store.cache import RunCache
 from gainkeeper.store.database import Database
-from gainkeeper.store.read import RunCache
 from gainkeeper.store.write import UnitOfWork
 
 _LARGEST_GROUP = 256
 
-Result = Outcome | Exception
+T = TypeVar("T")
 
 
 class _Job(NamedTuple):
     name: str
-    change: Change
-    done: asyncio.Future[Outcome]
+    act: Callable[[UnitOfWork], Any]
+    done: asyncio.Future[Any]
 
 
 class Writer:
@@ -34,9 +34,9 @@ class Writer:
         self._thread = Thread(target=self._work, name="writer", daemon=True)
         self._thread.start()
 
-    def submit(self, name: str, change: Change) -> asyncio.Future[Outcome]:
-        """The future is resolved after the commit."""
-        job = _Job(name, change, asyncio.get_running_loop().create_future())
+    def submit(self, name: str, act: Callable[[UnitOfWork], T | Exception]) -> asyncio.Future[T]:
+        """`act` is called with the run locked. The future is resolved after the commit."""
+        job = _Job(name, act, asyncio.get_running_loop().create_future())
         self._jobs.put(job)
         return job.done
 
@@ -57,7 +57,7 @@ class Writer:
             if len(group) < len(waiting):
                 return
 
-    def _commit(self, group: list[_Job], *, retry: bool = True) -> list[Result]:
+    def _commit(self, group: list[_Job], *, retry: bool = True) -> list[Any]:
         try:
             return self._transact(group)
         except RefusalError as outage:
@@ -70,26 +70,17 @@ class Writer:
                 return [self._commit([job], retry=False)[0] for job in group]
             return [failure]
 
-    def _transact(self, group: list[_Job]) -> list[Result]:
-        results: list[Result] = []
+    def _transact(self, group: list[_Job]) -> list[Any]:
         with self._database.writing() as connection:
-            names = {job.name for job in group}
-            work = UnitOfWork(connection, self._cache.load(connection, names, lock=True))
-            for job in group:
-                try:
-                    outcome = job.change(work.runs.get(job.name))
-                except Exception as failure:
-                    results.append(failure)
-                else:
-                    work.enter(job.name, outcome)
-                    results.append(outcome)
+            work = UnitOfWork(connection, self._cache, {job.name for job in group})
+            results = [job.act(work) for job in group]
             work.flush()
-        for entry in work.written.values():
+        for entry in work.stored.values():
             self._cache.keep(entry)
         return results
 
 
-def _deliver(group: list[_Job], results: list[Result]) -> None:
+def _deliver(group: list[_Job], results: list[Any]) -> None:
     for job, result in zip(group, results, strict=True):
         if job.done.cancelled():
             continue

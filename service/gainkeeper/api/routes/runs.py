@@ -8,11 +8,12 @@ from gainkeeper.api.body import committed, json_body, json_response
 from gainkeeper.api.openapi import documented
 from gainkeeper.api.routes import examples
 from gainkeeper.api.routes.base import Route, keeper_of
+from gainkeeper.runs.history import TraceQuery
 from gainkeeper.runs.identity import Expected
 from gainkeeper.runs.lifecycle import Return
 from gainkeeper.runs.snapshots import Overwrite
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.base import Id, Name
+from gainkeeper.schemas.base import Cursor, Id, Name
 from gainkeeper.schemas.diagnostics import Diagnostics
 from gainkeeper.schemas.history import History
 from gainkeeper.schemas.reports import Replay, Report
@@ -25,11 +26,14 @@ from gainkeeper.schemas.runs import (
     Restore,
     Rewind,
     RunConfig,
+    RunOrder,
     RunPage,
+    RunSort,
     RunView,
     Section,
     Snapshot,
 )
+from gainkeeper.store.pages import PageQuery
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"], route_class=Route)
 
@@ -113,14 +117,17 @@ async def get_run(request: Request, name: RunName) -> Response:
 @router.get("", **documented(response=RunPage))
 async def list_runs(
     request: Request,
-    after: Annotated[Id | None, Query(description="The `next` of the page before.")] = None,
+    after: Annotated[Cursor | None, Query(description="The `next` of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=1000, description="Runs per page.")] = 100,
     contains: Annotated[
-        Id | None, Query(description="Only names with this part, whatever the case of A to Z.")
+        Id | None, Query(description="Only names with this part, whatever the case.")
     ] = None,
+    sort: Annotated[RunSort, Query(description="`progress` is the share of the plan.")] = "name",
+    order: Annotated[RunOrder, Query(description="Ascending or descending.")] = "asc",
 ) -> Response:
-    """List the runs by name, a page at a time."""
-    return json_response((await keeper_of(request).store.page(after, limit, contains)).encode())
+    """List the runs, a page at a time."""
+    query = PageQuery(limit, after, contains, sort, order)
+    return json_response((await keeper_of(request).store.page(query)).encode())
 
 
 @router.get("/{name}/history", **documented(response=History, statuses=_MISSING))
@@ -129,10 +136,12 @@ async def get_history(
     name: RunName,
     section: Annotated[Section | None, Query(description="Only this kind of part.")] = None,
     id: Annotated[Id | None, Query(description="Only the part with this id.")] = None,
-    points: Annotated[int, Query(ge=2, le=4000, description="The most points per trace.")] = 500,
+    points: Annotated[
+        int, Query(ge=2, le=limits.TRACE_POINTS, description="The most points per trace.")
+    ] = 500,
 ) -> Response:
     """Read thinned traces of value, gain and acceptance, and the run's events."""
-    return json_response(await keeper_of(request).history(name, section, id, points))
+    return json_response(await keeper_of(request).history(name, TraceQuery(section, id, points)))
 
 
 @router.get("/{name}/diagnostics", **documented(response=Diagnostics, statuses=_MISSING))
@@ -247,5 +256,5 @@ async def close_chain(
 @router.delete("/{name}", **documented(statuses={204: "Deleted."} | _UNEXPECTED))
 async def delete_run(request: Request, name: RunName, identity: Identity = None) -> Response:
     """Delete a run with its chains and history."""
-    await keeper_of(request).delete_run(Expected(name, identity))
+    await keeper_of(request).store.delete(name, identity)
     return Response(status_code=204)

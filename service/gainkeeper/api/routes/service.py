@@ -7,6 +7,7 @@ from gainkeeper.api.body import json_response
 from gainkeeper.api.openapi import documented
 from gainkeeper.api.routes.base import StatelessRoute, keeper_of
 from gainkeeper.schemas.health import Health
+from gainkeeper.store.pages import PageQuery
 
 router = APIRouter(tags=["Service"], route_class=StatelessRoute)
 
@@ -14,7 +15,7 @@ router = APIRouter(tags=["Service"], route_class=StatelessRoute)
 @router.get("/health", **documented(response=Health))
 async def health(request: Request) -> Response:
     """Check that the service is up and its database answers. It needs no token."""
-    await keeper_of(request).store.page(None, 1, None)
+    await keeper_of(request).store.page(PageQuery(limit=1))
     return json_response(Health(status="ok", version=request.app.version).encode())
 
 
