@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -14,6 +15,7 @@ from gainkeeper.client.http import Connection, run_path
 from gainkeeper.client.live_run import LiveRun
 from gainkeeper.schemas.analysis import GainAnalysis
 from gainkeeper.schemas.beast import BeastAnalysis
+from gainkeeper.schemas.checks import AnyCheck, FileCheck
 from gainkeeper.schemas.diagnostics import Diagnostics
 from gainkeeper.schemas.gains import GainUpdates, GainValues
 from gainkeeper.schemas.health import Health
@@ -264,6 +266,15 @@ class Client:
         """Give `series` and `max_order`, or `x` and `y`."""
         given = _given(series=series, max_order=max_order, x=x, y=y, intercept=intercept)
         return self._call(OrderTable, "POST", "/v1/regressions/order", given)
+
+    def check(self, *files: str | Path, **options: object) -> AnyCheck:
+        """Check any files as `gainkeeper check` does. `options` are the route's other fields."""
+        with ExitStack() as stack:
+            form: list[tuple[str, Any]] = [
+                ("files", stack.enter_context(Path(file).open("rb"))) for file in files
+            ]
+            form += ((name, str(value).encode()) for name, value in _given(**options).items())
+            return self._call(FileCheck, "POST", "/v1/checks", form=form).root
 
     def read_beast(
         self,

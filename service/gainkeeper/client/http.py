@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import IO, Any, NamedTuple, TypeVar
@@ -25,6 +25,7 @@ _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _PROXY_OUTAGES = (404, 408, 429)
 
 T = TypeVar("T")
+_FormValue = bytes | IO[bytes]
 
 _url = lru_cache(maxsize=256)(httpx.URL)
 
@@ -76,7 +77,7 @@ class Connection:
         body: bytes | None = None,
         *,
         query: Mapping[str, Any] | None = None,
-        form: Mapping[str, bytes | IO[bytes]] | None = None,
+        form: Mapping[str, _FormValue] | Sequence[tuple[str, _FormValue]] | None = None,
         repeatable: bool = True,
         patience: Patience | None = None,
     ) -> T:
