@@ -21,6 +21,7 @@ def add_required(table: str, name: str, kind: Any, default: Any) -> None:
 
 def upgrade() -> None:
     add_lineage()
+    add_weights()
     add_fit_progress()
 
 
@@ -78,4 +79,12 @@ def add_fit_progress() -> None:
     op.execute(
         "UPDATE runs SET planned_iterations = planned_steps"
         f" WHERE iterations IS NOT NULL AND {has_no_operators.format('runs.name')}"
+    )
+
+
+def add_weights() -> None:
+    op.create_table(
+        "weights",
+        sa.Column("run", KEY, sa.ForeignKey("runs.name", ondelete="CASCADE"), primary_key=True),
+        sa.Column("state", sa.Text, nullable=False),
     )

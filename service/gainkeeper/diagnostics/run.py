@@ -16,6 +16,7 @@ from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.history import EventKind
 from gainkeeper.schemas.operators import Scale
 from gainkeeper.schemas.runs import Section
+from gainkeeper.weights import views as weights
 
 _ESTIMATE_CHECKS: dict[Section, Callable[[Any, Mapping[str, list[Point]]], Iterator[Finding]]] = {
     "statistics": check_statistics,
@@ -33,6 +34,7 @@ def _findings(history: StoredHistory) -> Iterator[Finding]:
     switched = _last_revision(history, "switched")
     restarted = max(switched, _last_revision(history, "restarted"))
 
+    yield from weights.warnings(state.weights)
     planned_left = max(0, (state.planned_steps or 0) - state.steps)
     outlook = RunOutlook(run.context(), planned_left, len(state.operators))
     for key, operator in state.operators.items():

@@ -16,6 +16,7 @@ from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.operators import ScheduleSettings
 from gainkeeper.schemas.runs import SECTIONS, RunConfig, Snapshot
 from gainkeeper.validation import decode, explain
+from gainkeeper.weights import config as weights
 
 
 class Loaded(NamedTuple):
@@ -83,6 +84,7 @@ def _resolve(config: RunConfig, findings: list[Finding]) -> Snapshot:
         format=1,
         schedule=ScheduleSettings(**schedule),
         planned_steps=config.planned_steps,
+        weights=weights.init(config, sections["operators"], findings),
         **sections,
     )
 
@@ -92,6 +94,7 @@ def _errors_in_remainder(document: Any) -> Iterator[Finding]:
     if not isinstance(document, dict):
         return
     kept: dict[str, Any] = {"schedule": _salvage("schedule", document.get("schedule")) or {}}
+    kept["schedule"]["tune_weights"] = False  # It cannot be judged on a part of the operators.
     places: dict[FieldPath, FieldPath] = {}
     for section in SECTIONS:
         items, kept[section] = document.get(section), []

@@ -13,6 +13,7 @@ from gainkeeper.runs.state import PartKey, Run, parts
 from gainkeeper.runs.views import present_points
 from gainkeeper.schemas.history import Event, History, Trace
 from gainkeeper.schemas.runs import SECTIONS, Section
+from gainkeeper.weights import views as weights
 
 _POINTS_PER_ANSWER = 100_000
 
@@ -68,8 +69,10 @@ def history(stored: StoredHistory) -> History:
     traces: dict[str, Any] = {section: {} for section in SECTIONS}
     for (section, key), rows in rows_by_part(stored).items():
         traces[section][key] = _trace(rows, is_operator=section == "operators")
+    run = stored.run
+    tuned = run.state.weights and weights.history(run.state.weights, run.context().chains)
     return History(
-        name=stored.run.name, revision=stored.run.revision, events=stored.events, **traces
+        name=run.name, revision=run.revision, events=stored.events, weights=tuned, **traces
     )
 
 

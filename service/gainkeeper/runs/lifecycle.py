@@ -26,6 +26,7 @@ from gainkeeper.runs.state import (
     require_part,
     require_run,
     require_storable,
+    require_weights,
 )
 from gainkeeper.schemas.findings import Finding, describe
 from gainkeeper.schemas.history import EventKind
@@ -166,16 +167,20 @@ def _reworded(change: Finding, severity: str, ending: str) -> Finding:
 
 def freeze(name: str, request: Freeze, run: Run | None) -> Outcome:
     run = require_run(run, name)
-    named = {
+    named: dict[str, list[str]] = {
         section: ids for section in SECTIONS if (ids := getattr(request, section, None)) is not None
     }
     sections: dict[str, Any] = {section: dict(getattr(run.state, section)) for section in SECTIONS}
+    everything = not named and not request.weights
     for section in SECTIONS:
-        for key in named.get(section, ()) if named else sections[section]:
+        for key in sections[section] if everything else named.get(section, ()):
             sections[section][key] = _frozen(section, require_part(run.state, section, key))
+    if request.weights or (everything and run.state.weights):
+        sections["weights"] = require_weights(run.state, ("weights",)).replace(frozen=True)
+        named["weights"] = ["weights"]
 
     run = run.changed(state=run.state.replace(**sections), lineage=steered(run))
-    event = quote([key for ids in named.values() for key in ids]) if named else "Everything."
+    event = "Everything." if everything else quote([key for ids in named.values() for key in ids])
     return Outcome(run, views.view(run).encode(), event=("frozen", event))
 
 

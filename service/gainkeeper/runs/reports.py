@@ -11,6 +11,7 @@ from gainkeeper.operators import scales
 from gainkeeper.operators.stages import RunContext, is_tunable
 from gainkeeper.operators.update import point_of, update_operator
 from gainkeeper.runs import chains, views
+from gainkeeper.runs.identity import chain_of
 from gainkeeper.runs.state import (
     Needs,
     Outcome,
@@ -20,12 +21,16 @@ from gainkeeper.runs.state import (
     require_part,
     require_run,
     require_storable,
+    require_weights,
+    tunes_weights,
 )
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.reports import Report
 from gainkeeper.schemas.runs import ReportAnswer, Snapshot
 from gainkeeper.validation import decode, validate
+from gainkeeper.weights.config import declared_shares
+from gainkeeper.weights.update import update_weights
 
 
 class ParsedReport(NamedTuple):
@@ -73,6 +78,13 @@ def _apply(report: Report, run: Run, handed: Mapping[str, float]) -> tuple[Snaps
         for key in getattr(report, section)
     ):
         require_storable(state)  # A first observation has set a size.
+    if report.watch:
+        chain = chain_of(run, report.writer) if report.writer else ""
+        weights, declared = require_weights(state, ("watch",)), declared_shares(state.operators)
+        weights = update_weights(
+            weights, report.watch, chain, declared, tuning=tunes_weights(state)
+        )
+        state = state.replace(weights=weights)
     return state, points
 
 

@@ -15,6 +15,7 @@ from gainkeeper.schemas.base import Model
 from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.operators import OperatorConfig, OperatorState, ScheduleSettings
 from gainkeeper.schemas.runs import SECTIONS, Section, Snapshot
+from gainkeeper.weights import config as weights
 
 
 class Resumption(NamedTuple):
@@ -47,6 +48,7 @@ def resume(stored: Snapshot, wanted: Snapshot) -> Resumption:
         message = "The run goes on from its stored values. Start values apply to new parts only."
         notes.insert(0, info("start_ignored", (), message))
     state = stored.replace(schedule=wanted.schedule, planned_steps=wanted.planned_steps, **sections)
+    state = state.replace(weights=weights.carried_over(stored, wanted, changes, notes))
     return Resumption(state, changes, notes)
 
 
@@ -159,14 +161,17 @@ def started_from(pilot: Pilot, loaded: Loaded) -> tuple[Loaded, list[Finding]]:
                 started = estimator.start_from(config, tuned)
             sections[section].append(started or config)
             taken += started is not None
-    if not taken:
+    shares = weights.started_from(source.state.weights, loaded.state.weights)
+    if not taken and shares is loaded.state.weights:
         message = (
             f"The run {quote(source.name)} has no tuned operator or covariance that matches one "
             "here in id and scale or shape. Check the ids."
         )
         raise invalid("nothing_to_start_from", ("start_from",), message)
     message = f"{taken} starts are the tuned values of {quote(source.name)}. Counts begin at 0."
-    return load(loaded.config.replace(**sections)), [info("started_from", ("start_from",), message)]
+    loaded = load(loaded.config.replace(**sections))
+    note = info("started_from", ("start_from",), message)
+    return loaded._replace(state=loaded.state.replace(weights=shares)), [note]
 
 
 def _operator_from(

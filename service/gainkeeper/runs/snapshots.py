@@ -14,6 +14,7 @@ from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.history import EventKind
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.runs import Snapshot
+from gainkeeper.weights import config as weights
 
 
 class Overwrite(NamedTuple):
@@ -76,6 +77,8 @@ def check_snapshot(state: Snapshot) -> Iterator[Finding]:
     for (section, key), part in parts(state):
         check = _check_operator if section == "operators" else ESTIMATORS[section].check
         yield from check(part, (section, key))
+    if state.weights:
+        yield from weights.check(state.weights, state.operators)
 
 
 def _check_operator(state: OperatorState, path: FieldPath) -> Iterator[Finding]:

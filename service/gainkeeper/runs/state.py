@@ -8,12 +8,14 @@ from gainkeeper.errors import RefusalError, invalid, missing_run, quote, suggest
 from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.gains.sequence import listed_count
 from gainkeeper.numerics.thinning import Point
-from gainkeeper.operators.stages import RunContext, stage_of, tuning_left
+from gainkeeper.operators.stages import RunContext, Stage, stage_of, tuning_left
 from gainkeeper.operators.update import finalize_all_if_ended
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.history import EventKind
 from gainkeeper.schemas.runs import SECTIONS, Section, Snapshot
+from gainkeeper.schemas.weights import WeightsState
+from gainkeeper.weights import config as weights
 
 _RECENT_REPORTS = 256
 
@@ -120,6 +122,13 @@ def require_part(state: Snapshot, section: Section, part_id: str, path: FieldPat
     return known[part_id]
 
 
+def require_weights(state: Snapshot, path: FieldPath) -> WeightsState:
+    if state.weights is None:
+        message = "This run does not tune its weights. Open it with `schedule.tune_weights`."
+        raise invalid("setting_does_not_apply", path, message)
+    return state.weights
+
+
 def count_request(state: Snapshot, steps: int, tuning_calls: int, **sections: Any) -> Snapshot:
     """Count one request, in which `tuning_calls` of the `steps` were of tunable operators."""
     if max(state.steps + steps, state.reports + 1) > limits.COUNT:
@@ -137,8 +146,13 @@ def count_request(state: Snapshot, steps: int, tuning_calls: int, **sections: An
     return finalize_all_if_ended(counted) if tuning_left(state) else counted
 
 
+def tunes_weights(state: Snapshot) -> bool:
+    running = stage_of(state)[0] is not Stage.ENDED
+    return running and state.weights is not None and not state.weights.frozen
+
+
 def estimated_numbers(state: Snapshot) -> int:
-    return sum(
+    return weights.stored_numbers(state.weights) + sum(
         estimator.stored_numbers(part) + listed_count(part.gain)
         for section, estimator in ESTIMATORS.items()
         for part in getattr(state, section).values()

@@ -10,15 +10,24 @@ from gainkeeper.operators.reach import horizon_of, reach_within
 from gainkeeper.operators.stages import stage_of
 from gainkeeper.operators.update import point_of, warnings_of
 from gainkeeper.runs.iterations import iterations_of
-from gainkeeper.runs.state import PartKey, Run, parts
+from gainkeeper.runs.state import PartKey, Run, parts, tunes_weights
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.reports import Report
 from gainkeeper.schemas.runs import ChainView, ReportAnswer, RunConfig, RunView, Snapshot
+from gainkeeper.schemas.weights import WeightsView
+from gainkeeper.weights import views as weights
 
 
 def operator_warnings(run: Run, operator_ids: Iterable[str]) -> Iterator[Finding]:
     for operator_id in operator_ids:
         yield from warnings_of(run.state.operators[operator_id], ("operators", operator_id))
+
+
+def _weights(run: Run, chains: int) -> WeightsView | None:
+    state = run.state
+    if state.weights is None:
+        return None
+    return weights.view(state.weights, chains, tuning=tunes_weights(state))
 
 
 def view(run: Run, notes: Sequence[Finding] = (), writer: str | None = None) -> RunView:
@@ -27,12 +36,18 @@ def view(run: Run, notes: Sequence[Finding] = (), writer: str | None = None) -> 
         section: {key: estimator.view(part) for key, part in getattr(state, section).items()}
         for section, estimator in ESTIMATORS.items()
     }
-    return RunView(
+    response = RunView(
         name=run.name,
         revision=run.revision,
         steps=state.steps,
         chains={name: ChainView(sequence=chain.sequence) for name, chain in run.chains.items()},
-        findings=[*notes, *run.advice, *operator_warnings(run, state.operators)],
+        findings=[
+            *notes,
+            *run.advice,
+            *operator_warnings(run, state.operators),
+            *weights.warnings(state.weights),
+        ],
+        weights=_weights(run, context.chains),
         identity=run.lineage.identity or None,
         writer=writer,
         schedule=state.schedule,
@@ -42,6 +57,9 @@ def view(run: Run, notes: Sequence[Finding] = (), writer: str | None = None) -> 
         operators={key: views.view(part, context) for key, part in state.operators.items()},
         **estimates,
     )
+    for key, probability in response.weights.probabilities.items() if response.weights else ():
+        response.operators[key].probability = probability
+    return response
 
 
 def view_at_load(run: Run, config: RunConfig, notes: Sequence[Finding] = ()) -> RunView:
@@ -70,7 +88,11 @@ def report_response(run: Run, report: Report, chain: str | None, before: Snapsho
         revision=run.revision,
         steps=state.steps,
         chains={} if chain is None else {chain: ChainView(sequence=run.chains[chain].sequence)},
-        findings=list(operator_warnings(run, operators)),
+        findings=[
+            *operator_warnings(run, operators),
+            *weights.warnings(state.weights if report.watch else None),
+        ],
+        weights=report.watch and _weights(run, context.chains),
         operators=operators,
         **estimates,
     )

@@ -12,7 +12,7 @@ from pydantic import (
     Field,
     Tag,
 )
-from pydantic_core import PydanticCustomError
+from pydantic_core import PydanticCustomError, PydanticKnownError
 
 from gainkeeper.schemas import limits
 
@@ -94,6 +94,31 @@ ListOrObject = Annotated[
     Annotated[T, Tag("<list>")] | Annotated[M, Tag("<object>")],
     Discriminator(lambda given: "<object>" if isinstance(given, dict | Model) else "<list>"),
 ]
+
+
+def _at_most(limit: int) -> BeforeValidator:
+    """Pydantic's own `max_length` would first validate every entry of an object."""
+
+    def count(entries: Any) -> Any:
+        if isinstance(entries, dict) and len(entries) > limit:
+            raise PydanticKnownError(
+                "too_long",
+                {"field_type": "Object", "max_length": limit, "actual_length": len(entries)},
+            )
+        return entries
+
+    return BeforeValidator(count)
+
+
+PerOperator = Annotated[dict[Id, T], _at_most(limits.OPERATORS)]
+PerEstimate = Annotated[dict[Id, T], _at_most(limits.ESTIMATES)]
+
+
+class PackedNumbers(Model):
+    """Numbers as bytes."""
+
+    float64: str
+    """Little-endian doubles in base64."""
 
 
 class PartState(Model):

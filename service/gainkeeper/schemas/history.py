@@ -3,7 +3,10 @@
 from datetime import datetime
 from typing import Literal
 
-from gainkeeper.schemas.base import ResponseModel
+from pydantic import Field
+
+from gainkeeper.schemas.base import ResponseModel, is_none
+from gainkeeper.schemas.weights import WeightsHistory
 
 EventKind = Literal["created", "resumed", "switched", "imported", "rewound", "frozen", "restarted"]
 
@@ -58,3 +61,5 @@ class History(ResponseModel):
     """Coefficients."""
     covariances: dict[str, Trace]
     """Variances."""
+    weights: WeightsHistory | None = Field(None, exclude_if=is_none)
+    """If they are tuned."""

@@ -32,6 +32,18 @@ TRACE_POINTS = 4_000
 STORED_NUMBERS = 400_000
 """Per run. It keeps every snapshot small enough to be put back in one request."""
 
+QUANTITIES = 2_000
+PAIRED_QUANTITIES = 96
+JUMP_NUMBERS = 180_000
+"""Of all operators together. Each of many operators keeps only its largest jumps."""
+TRACED_CHAINS = 8
+TRACE_ROWS = 4_096
+TRACE_NUMBERS = 2**18
+"""Of all traced chains together."""
+WEIGHT_CHANGES = 40
+DISAGREEMENTS = 10
+SMALLEST_SHARE = 1e-12
+
 HEAD_BYTES = 2**16
 """A request's URL and headers."""
 HELD_BODY_BYTES = 8 * BODY_BYTES

@@ -53,6 +53,8 @@ class ScheduleConfig(ScheduleSettings):
     """Any gain."""
     transform: Literal["none", "sqrt", "log"] = "none"
     """BEAST's `transform`: `sqrt` is exponent 0.5, `log` is logarithmic, `none` is unset."""
+    tune_weights: bool = False
+    """Also tune how often each operator is picked. The run then needs `quantities`."""
 
 
 class OperatorConfig(Model):
@@ -224,6 +226,6 @@ class OperatorView(OperatorProgress):
     weight: float
     """Its share of the proposals."""
     probability: float
-    """Its weight over the total."""
+    """Its weight over the total, or its tuned share where weights are tuned."""
     reach: OperatorReach | None = Field(None, exclude_if=is_none)
     """How far it can travel in the planned steps. Given when a configuration is loaded."""

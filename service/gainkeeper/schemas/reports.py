@@ -7,12 +7,22 @@ from pydantic import Field, GetPydanticSchema, WithJsonSchema, model_validator
 from pydantic_core import core_schema
 
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.base import Id, ListOrObject, Model, PositiveCount, Rows
+from gainkeeper.schemas.base import (
+    Id,
+    ListOrObject,
+    Model,
+    PackedNumbers,
+    PerEstimate,
+    PerOperator,
+    PositiveCount,
+    Rows,
+)
 from gainkeeper.schemas.covariances import CovarianceReport
 from gainkeeper.schemas.operators import OperatorReport
 from gainkeeper.schemas.regressions import RegressionReport
-from gainkeeper.schemas.runs import PerEstimate, PerOperator, cost_of_parts
+from gainkeeper.schemas.runs import cost_of_parts
 from gainkeeper.schemas.statistics import StatisticReport
+from gainkeeper.schemas.weights import WatchReport
 
 _INFINITIES = ["-Infinity", "Infinity"]
 _LOG_ALPHA = core_schema.union_schema(
@@ -60,9 +70,11 @@ class Report(Sequenced):
     """By id."""
     covariances: PerEstimate[CovarianceReport] = Field(default_factory=dict)
     """By id."""
+    watch: WatchReport | None = None
+    """Where weights are tuned: the jumps, times and trace since the last such report."""
 
     def cost(self) -> float:
-        return cost_of_parts(self)
+        return cost_of_parts(self) + (self.watch.cost() if self.watch else 0)
 
 
 class PackedOperators(Model):
@@ -85,13 +97,6 @@ class PackedFlags(Model):
 
     uint8: str
     """One byte each, 0 or 1, in base64."""
-
-
-class PackedNumbers(Model):
-    """Numbers as bytes."""
-
-    float64: str
-    """Little-endian doubles in base64."""
 
 
 class Replay(Sequenced):

@@ -2,16 +2,17 @@
 
 from datetime import datetime
 from math import fsum
-from typing import Annotated, Any, Final, Literal, TypeVar, get_args
+from typing import Final, Literal, get_args
 
-from pydantic import BeforeValidator, Field
-from pydantic_core import PydanticKnownError
+from pydantic import Field
 
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.base import (
     Count,
     Id,
     Model,
+    PerEstimate,
+    PerOperator,
     PositiveCount,
     PositiveValue,
     ResponseModel,
@@ -44,6 +45,7 @@ from gainkeeper.schemas.statistics import (
     StatisticState,
     StatisticView,
 )
+from gainkeeper.schemas.weights import QuantityConfig, WeightsState, WeightsView
 
 Mode = Literal["create", "resume", "either"]
 OnChange = Literal["refuse", "switch"]
@@ -56,25 +58,6 @@ SECTIONS: Final[tuple[Section, ...]] = get_args(Section)
 
 def cost_of_parts(model: Model) -> float:
     return fsum([part.cost() for name in SECTIONS for part in getattr(model, name).values()])
-
-
-def _at_most(limit: int) -> BeforeValidator:
-    """Pydantic's own `max_length` would first validate every entry of an object."""
-
-    def count(entries: Any) -> Any:
-        if isinstance(entries, dict) and len(entries) > limit:
-            raise PydanticKnownError(
-                "too_long",
-                {"field_type": "Object", "max_length": limit, "actual_length": len(entries)},
-            )
-        return entries
-
-    return BeforeValidator(count)
-
-
-T = TypeVar("T")
-PerOperator = Annotated[dict[Id, T], _at_most(limits.OPERATORS)]
-PerEstimate = Annotated[dict[Id, T], _at_most(limits.ESTIMATES)]
 
 
 class RunConfig(Model):
@@ -90,6 +73,8 @@ class RunConfig(Model):
     """Recursive linear estimates."""
     covariances: list[CovarianceConfig] = Field([], max_length=limits.ESTIMATES)
     """Proposal covariances to adapt."""
+    quantities: list[QuantityConfig] = Field([], max_length=limits.QUANTITIES)
+    """With `tune_weights`: what the sampler watches, in the order of its reports."""
     planned_steps: PositiveCount | None = None
     """The proposals of all operators in the whole run. From it follows how far each can travel."""
 
@@ -131,9 +116,11 @@ class Snapshot(Model):
     """By id."""
     covariances: PerEstimate[CovarianceState] = {}
     """By id."""
+    weights: WeightsState | None = Field(None, exclude_if=is_none)
+    """If they are tuned."""
 
     def cost(self) -> float:
-        return cost_of_parts(self)
+        return cost_of_parts(self) + (10 * len(self.weights.quantities) if self.weights else 0)
 
 
 class Restore(Model):
@@ -149,12 +136,14 @@ class Restore(Model):
 
 
 class Freeze(Model):
-    """What should stop adapting. Name nothing to freeze every operator and covariance."""
+    """What should stop adapting. Name nothing to freeze all of it."""
 
     operators: list[Id] | None = Field(None, max_length=limits.OPERATORS)
     """Ids of operators."""
     covariances: list[Id] | None = Field(None, max_length=limits.ESTIMATES)
     """Ids of covariances."""
+    weights: Literal[True] | None = None
+    """True for the tuned weights."""
 
 
 class Restart(Model):
@@ -182,6 +171,8 @@ class _RunAnswer(ResponseModel):
     """The open chains. A report's answer gives the writer's alone."""
     findings: list[Finding]
     """Warnings and notes."""
+    weights: WeightsView | None = Field(None, exclude_if=is_none)
+    """If they are tuned. A report's response has them only if the report had `watch`."""
 
 
 class ReportAnswer(_RunAnswer):

@@ -107,6 +107,7 @@ def _read_without_estimates(connection: Connection, name: str) -> Run:
     }
     schedule = _pick(head, ScheduleSettings.model_fields)
     state = {"format": 1, "schedule": schedule, **_pick(head, RUN_COUNTS), "operators": operators}
+    state["weights"] = connection.scalar(select(tables.weights.c.state).filter_by(run=name))
     listed = select(*tables.chains.c[("id", *Chain._fields)]).filter_by(run=name).order_by("id")
     chains = {key: Chain(*fields) for key, *fields in connection.execute(listed)}
     advice = [f for row in _rows(connection, tables.advice, name) for f in row["findings"]]

@@ -98,6 +98,8 @@ deleted_runs = sa.Table(
 
 advice = sa.Table("advice", metadata, _run_key(), _required("findings", JsonText(list[Finding])))
 
+weights = sa.Table("weights", metadata, _run_key(), _required("state", JsonText()))
+
 operators = sa.Table(
     "operators",
     metadata,

@@ -224,6 +224,12 @@ class UnitOfWork:
             self._put(tables.advice, {"run": name}, old, {"findings": after.advice})
 
         run = {"run": name}
+        if (old_weights := before.state.weights if before else None) is not state.weights:
+            if state.weights is None:
+                self._add(_delete(tables.weights), _as_key(run))
+            else:
+                old_row = {"state": old_weights} if old_weights else None
+                self._put(tables.weights, run, old_row, {"state": state.weights})
         old_operators = before.state.operators if before else {}
         self._sync(tables.operators, run, old_operators, state.operators, _operator_row)
         for section in ESTIMATORS:

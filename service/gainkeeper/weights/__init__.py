@@ -1,0 +1,1 @@
+"""How often each operator is picked, from its measured jumps and its cost."""
