@@ -143,6 +143,7 @@ def test_a_table_past_the_limit_is_refused():
     width = limits.FIT_COLUMNS + 1
     text = ",".join(f"p{n}" for n in range(width)) + "\n" + ",".join("1" * width)
     assert refusal(text).code == "limit_exceeded"
+    assert refusal("ka\n" + "1\n" * limits.ROWS).code == "limit_exceeded"
 
 
 def test_the_phases_come_from_the_file_or_from_the_option_but_never_both(path):

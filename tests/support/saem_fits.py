@@ -144,7 +144,7 @@ def as_nonmem(names, path, exploration, every=10, method="Stochastic Approximati
     return "\n".join(
         [
             f"TABLE NO.     1: {method} Expectation-Maximization: Problem=1 Subproblem=0",
-            " " + "".join(f"{head:13}" for head in ["ITERATION", *heads, "SAEMOBJ"]),
+            " " + "".join(f"{head:12} " for head in ["ITERATION", *heads, "SAEMOBJ"]),
             *(f"{n:13}" + "".join(f"{x:13.5E}" for x in row) + "   -2605.21" for n, row in rows),
             "",
         ]

@@ -20,6 +20,7 @@ _FEWEST_BLOCKS = 4
 _FEWEST_TURNS = 3
 _STEADY_GAIN = 0.8
 _FEWEST_CYCLE_POINTS = 32
+_MOST_CYCLE_POINTS = 256
 _FEWEST_CYCLES = 3.5
 _CYCLE_SHARE = 0.55
 _FLIP_CHI_SQUARE = 20
@@ -112,14 +113,15 @@ def is_cyclic(counts: Counts, residuals: Floats) -> Flags:
 
     Autocorrelated noise has its power at the lowest frequencies, so those are left out.
     """
-    points = len(counts)
-    if points < _FEWEST_CYCLE_POINTS:
+    if len(counts) < _FEWEST_CYCLE_POINTS:
         return np.zeros(residuals.shape[1], dtype=np.bool_)
-    time = counts - counts[0]
+    # The search costs the square of the points. In a sample, a fast cycle shows as a slower one.
+    rows = np.linspace(0, len(counts) - 1, min(len(counts), _MOST_CYCLE_POINTS)).astype(np.intp)
+    time, sample, points = counts[rows] - counts[0], residuals[rows], len(rows)
     cycles = np.arange(_FEWEST_CYCLES, points / 2, 0.25)
     waves = np.exp(2j * np.pi * np.outer(cycles, time / time[-1]))
-    power = 2 * (np.abs(waves @ residuals) ** 2).max(axis=0)
-    cyclic: Flags = power > _CYCLE_SHARE * points * (residuals**2).sum(axis=0)
+    power = 2 * (np.abs(waves @ sample) ** 2).max(axis=0)
+    cyclic: Flags = power > _CYCLE_SHARE * points * (sample**2).sum(axis=0)
     return cyclic | _flips(counts, residuals)
 
 

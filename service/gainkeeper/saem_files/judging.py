@@ -10,7 +10,7 @@ from gainkeeper.diagnostics.saem import SaemTrace, Sign
 from gainkeeper.diagnostics.windows import Counts, Window
 from gainkeeper.errors import warning
 from gainkeeper.estimators.saem.phases import FEWEST_SMOOTHED
-from gainkeeper.numerics.arrays import Floats, scaled_columns
+from gainkeeper.numerics.arrays import scaled_columns
 from gainkeeper.saem_files.programs import Program
 from gainkeeper.saem_files.reading import Estimates, read_estimates
 from gainkeeper.schemas.findings import Finding
@@ -144,12 +144,10 @@ def _collapsed(trace: SaemTrace, fit: Estimates) -> Sign | None:
     It goes on by large factors, or rests on the program's floor.
     """
     powers = np.array([_power_of_variance(name, fit.program) for name in fit.names])
-    variances: Floats = np.abs(scaled_columns(fit.values)[0]) ** powers
-    late = variances[
-        len(variances) - len(trace.smoothing.counts) - len(trace.explored.counts) + 1 :
-    ]
-    fallen = variances[-1] < _COLLAPSE * variances.max(axis=0)
-    unsteady = late.max(axis=0) > _UNSTEADY * late.min(axis=0)
+    sizes = np.abs(fit.values)
+    late = sizes[fit.iterations >= trace.explored.counts[0]]
+    fallen = (powers > 0) & (sizes[-1] < _COLLAPSE ** (1 / powers.clip(1)) * sizes.max(axis=0))
+    unsteady = late.min(axis=0) < late.max(axis=0) / _UNSTEADY ** (1 / powers.clip(1))
     resting = (trace.late.values == trace.late.values[-1]).all(axis=0)
 
     def evidence(column: int) -> str:
@@ -159,8 +157,7 @@ def _collapsed(trace: SaemTrace, fit: Estimates) -> Sign | None:
             "level of its own."
         )
 
-    strength = (fallen & (unsteady | resting)) * (2 - variances[-1])
-    return trace.sign("variance_collapsed", strength, evidence)
+    return trace.sign("variance_collapsed", 2.0 * (fallen & (unsteady | resting)), evidence)
 
 
 def _power_of_variance(name: str, program: Program) -> int:

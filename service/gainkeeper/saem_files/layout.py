@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 Line = tuple[int, str]
@@ -25,14 +25,14 @@ class Layout(NamedTuple):
     first_row: int
 
 
-def lines_of(text: str) -> list[Line]:
+def lines_of(text: Iterable[str]) -> list[Line]:
     """Without empty rows and comments."""
-    lines = enumerate(text.splitlines(), 1)
+    lines = enumerate(text, 1)
     return [(n, line) for n, line in lines if _CONTENT.search(line) and line[0] != "#"]
 
 
 def cells_of(line: str, separator: str) -> list[str]:
-    text = line.strip() if separator == " " else line
+    text = line.strip() if separator == " " else line.rstrip("\n")
     try:
         (cells,) = csv.reader([text], delimiter=separator, skipinitialspace=True)
     except csv.Error:  # A cell of over 128 KiB, as under the wrong separator.
@@ -68,4 +68,4 @@ def _names(header: list[str], row: list[str]) -> list[str]:
 
 
 def is_table(head: str) -> bool:
-    return find_layout(lines_of(head)) is not None
+    return find_layout(lines_of(head.splitlines())) is not None

@@ -3,6 +3,8 @@
 import json
 import re
 from collections import Counter
+from io import BytesIO, TextIOWrapper
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +37,11 @@ class Estimates(NamedTuple):
 
 
 def read_estimates(content: bytes, exploration: str) -> Estimates:
-    text = content.decode(json.detect_encoding(content), errors="replace")
-    lines, notes = _saem_lines(lines_of(text))
+    text = TextIOWrapper(BytesIO(content), json.detect_encoding(content), errors="replace")
+    lines, notes = _saem_lines(lines_of(islice(text, limits.ROWS)))
+    if text.readline():
+        message = f"A fit's file holds at most {limits.ROWS:,} lines. Keep every tenth iteration."
+        raise invalid("limit_exceeded", ("files",), message)
     table = read_table(lines)
     program = program_of(table.names)
     columns = [c for c, name in enumerate(table.names) if name.lower() not in _NO_PARAMETER]
@@ -64,7 +69,7 @@ def _saem_lines(lines: list[Line]) -> tuple[list[Line], list[Finding]]:
             f"This NONMEM file has no SAEM table, only {quote(', '.join(titles) or 'others')}. "
             "Give the .ext file of a run with `METHOD=SAEM`."
         )
-        raise invalid("wrong_file", ("file",), message)
+        raise invalid("invalid_table", ("files",), message)
     first = of_saem[-1]
     end = next((index for index in headers if index > first), len(lines))
     message = f"The file has {len(of_saem)} SAEM tables. This is about the last one."

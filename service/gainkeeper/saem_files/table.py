@@ -32,7 +32,7 @@ def read_table(lines: Sequence[Line]) -> Table:
             f"A fit's table holds at most {limits.FIT_COLUMNS:,} columns and "
             f"{limits.FIT_NUMBERS:,} numbers. Leave out some parameters, or some iterations."
         )
-        raise invalid("limit_exceeded", ("file",), message)
+        raise invalid("limit_exceeded", ("files",), message)
 
     rows = [row for _, row in lines]
     decimal_commas = separator != "," and not any("." in row for row in rows)
@@ -60,7 +60,7 @@ def _first_fault(lines: Sequence[Line], layout: Layout, decimal_commas: bool) ->
             if name is None or cell is None:
                 return unreadable(
                     f"Line {number:,} has {len(cells):,} cells, but the rows have "
-                    f"{len(layout.names):,}: {quote(row)}. Remove it, or save the table again."
+                    f"{len(layout.names):,}: {quote(row.strip())}. Remove or complete it."
                 )
             if name and not _is_finite(cell):
                 return unreadable(
@@ -85,4 +85,4 @@ def _remedy(cell: str) -> str:
 
 
 def unreadable(message: str) -> RefusalError:
-    return invalid("invalid_table", ("file",), message)
+    return invalid("invalid_table", ("files",), message)
