@@ -23,6 +23,7 @@ def upgrade() -> None:
     add_lineage()
     add_weights()
     add_fit_progress()
+    add_required("operators", "failed", sa.BigInteger, "0")
 
 
 def add_lineage() -> None:

@@ -60,15 +60,13 @@ def test_a_real_analysis_has_the_operators_that_beast_reports(api, name):
         shown = answer["operators"][declared["id"]]
         assert (declared["id"] if declared["has_id"] else None) == wanted["id"]
         assert (declared["class_name"], declared["weight"]) == (wanted["class"], wanted["weight"])
-        assert declared["probability"] == (
-            wanted["probability"] and pytest.approx(shown["probability"])
-        )
-        assert shown["probability"] == pytest.approx(wanted["probability"] or 0, rel=1e-12)
+        assert declared["probability"] == pytest.approx(wanted["probability"])
+        if wanted["probability"] and not declared["children"]:
+            assert shown["probability"] == pytest.approx(wanted["probability"], rel=1e-12)
         assert declared["children"] == [keys[index] for index in wanted.get("children", [])]
         assert shown["value"] == wanted["start"]
         assert wanted["start"] is None or shown["target_acceptance"] == wanted["target"]
-    for key, validated in api.validate(answer["config"])["operators"].items():
-        assert validated | {"reach": None} == answer["operators"][key] | {"reach": None}
+    assert api.validate(answer["config"])["operators"] == answer["operators"]
 
 
 def test_every_example_that_beast_ships_is_read_without_a_false_alarm():
@@ -83,8 +81,13 @@ def test_every_example_that_beast_ships_is_read_without_a_false_alarm():
             else:
                 seen.update([answer.beast_version, *(f.code for f in answer.findings)])
     true_alarms = {"short_reach", "not_restored", "may_not_settle", "no_adaptation"}
-    true_alarms |= {"beast_1_file", "no_operators"}
-    assert seen["2.7"] > 80 and set(seen) <= {"2.7", "version_assumed", *true_alarms}
+    true_alarms |= {"stale_log_alpha", "inexact_operator", "beast_1_file", "no_operators"}
+    assert seen["2.7"] > 80 and set(seen) <= {
+        "2.7",
+        "version_assumed",
+        "limited_reach",
+        *true_alarms,
+    }
 
 
 def test_a_samplers_children_are_advised_on_as_if_it_picked_them_equally(api):
@@ -112,7 +115,7 @@ def test_every_class_has_the_inputs_and_the_target_of_its_version(api, version):
         )
         for index, (c, attribute) in enumerate(cases)
     ]
-    answer = read(api, analysis(*lines), beast_version=version)
+    answer = read(api, analysis(*lines), beast_version=version.replace("2.7", "2.7.8"))
     assert not {"unknown_field", "not_in_this_version"} & set(codes(answer["findings"]))
     for (c, _), shown in zip(cases, answer["operators"].values(), strict=True):
         assert (shown["type"], shown["value"]) == (c["class"], 0.25)
@@ -144,24 +147,16 @@ def test_a_bactrian_schedule_replaces_the_classic_operators(api):
 
 
 @pytest.mark.parametrize(
-    ("version", "exponent", "target", "warned"),
-    [("2.7.8", 1, 0.234, True), ("2.8.0-rc2", 1, 0.3, True), ("3", 0.6, 0.3, False)],
+    ("version", "exponent", "target"),
+    [("2.7.8", 1, 0.234), ("2.8.0-rc2", 1, 0.3), ("3", 0.6, 0.3)],
 )
-def test_the_slide_gets_the_exponent_of_the_version_that_runs_it(
-    api, version, exponent, target, warned
-):
+def test_the_slide_gets_the_exponent_of_the_version_that_runs_it(api, version, exponent, target):
     answer = read(api, analysis(SCALER, SLIDE), beast_version=version)
     slide = answer["operators"]["slide"]
     assert (slide["gain_exponent"], slide["target_acceptance"]) == (exponent, target)
-    assert lines_of(answer["findings"], "short_reach") == ([3] if warned else [])
 
 
-def test_remedies_name_what_the_xml_has(api):
-    unpicked = operator("DeltaExchangeOperator").replace('"1"', '"0"')
-    answer = read(api, analysis(SLIDE, unpicked), beast_version="2.7")
-    messages = {finding["code"]: finding["message"] for finding in answer["findings"]}
-    assert "`size`" in messages["short_reach"] and "_" not in messages["short_reach"]
-    assert "`autoOptimize`" in messages["no_adaptation"]
+def test_errors_name_what_the_xml_has(api):
     both = '<operatorschedule spec="OperatorSchedule" transform="sqrt" gainExponent="0.6"/>'
     [conflict] = refused(api, analysis(SLIDE, both))
     assert "`gainExponent` and `transform`" in conflict["message"]
@@ -178,13 +173,11 @@ def test_a_version_in_doubt_is_told_with_what_each_would_do(api):
     messages = {f["code"]: f["message"] for f in read(api, analysis(SLIDE))["findings"]}
     assert "0.3, not 0.234" in messages["version_assumed"]
     assert "1/n^0.6" in messages["version_assumed"]
-    assert "BEAST 2.7 has no `gainExponent`" in messages["short_reach"]
     [doubt] = read(api, analysis(SLIDE, version="2.8"))["findings"]
     assert (doubt["code"], doubt["line"]) == ("version_in_doubt", 2)
-    [doubt] = read(
-        api, analysis(operator("beast.evolution.operators.ScaleOperator")), beast_version="2.6"
-    )["findings"]
-    assert "2.6.3" in doubt["message"]
+    scaler = analysis(operator("beast.evolution.operators.ScaleOperator"))
+    assert "2.6.3" in read(api, scaler, beast_version="2.6")["findings"][-1]["message"]
+    assert "version_in_doubt" not in codes(read(api, scaler, beast_version="2.6.3")["findings"])
 
 
 def test_exponents_and_targets_follow_beast_3s_precedence(api):

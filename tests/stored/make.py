@@ -71,6 +71,9 @@ def report(writer, sequence):
 def record(api, database, copy):
     """Gives the snapshot, and what the unbroken run went on to."""
     api.ok("PUT", RUN, CONFIG)
+    imported = api.ok("GET", f"{RUN}/snapshot")
+    imported["operators"]["counted"] |= {"proposals": 4, "failed": 2}
+    api.ok("PUT", f"{RUN}/snapshot", imported, expected_revision=1)
     writer = api.ok("PUT", f"{RUN}/chains/0")["writer"]
     for sequence in range(1, 13):
         last = report(writer, sequence)

@@ -1,6 +1,9 @@
 """Small BEAST files, and calls that upload them."""
 
+import io
 import json
+
+from gainkeeper.beast.analysis import analyse
 
 NAMESPACE = ":".join(
     f"beast.base.{package}"
@@ -31,6 +34,21 @@ def entry(id, p, accept=30, reject=70, **more):
 def state_file(*entries):
     model = "<itsabeastystatewerein version='2.0' sample='100'>\n</itsabeastystatewerein>"
     return f"{model}\n<!--\n{json.dumps({'operators': entries})}\n-->\n"
+
+
+def checked(xml, state=None, *, log=None, **options):
+    """Without a service."""
+    log = log and io.BytesIO(log.encode())
+    return analyse(io.BytesIO(xml.encode()), state=state and state.encode(), log=log, **options)
+
+
+def warnings_in(result):
+    """The operators that they name, by code."""
+    named = {}
+    for finding in result.findings:
+        if finding.severity == "warning":
+            named.setdefault(finding.code, []).extend(finding.operators or ())
+    return named
 
 
 def upload(api, path="/v1/beast/analyses", **fields):

@@ -1,95 +1,90 @@
-"""From a BEAST analysis, and perhaps its state file, to a configuration and a snapshot."""
+"""From a BEAST analysis, and perhaps its state file and log, to findings and a configuration."""
 
 from collections.abc import Iterator, Mapping
 from math import fsum
 from typing import BinaryIO
 
-from gainkeeper.beast import messages, plates, resume, version_findings, versions
+from gainkeeper.beast import advice, messages, plates, resume, trace, version_findings, versions
 from gainkeeper.beast.config import ConfigBuilder
 from gainkeeper.beast.document import Document
+from gainkeeper.beast.model import ModelGraph
+from gainkeeper.beast.outcome import stored_operators
 from gainkeeper.beast.parser import parse_xml
 from gainkeeper.beast.selection import Selection
 from gainkeeper.beast.state import read_state
+from gainkeeper.beast.tree_scale import TreeScales
 from gainkeeper.errors import RefusalError, refuse_errors
 from gainkeeper.runs.config import load, read_config
 from gainkeeper.runs.lifecycle import validate_config
-from gainkeeper.schemas.beast import BeastAnalysis, BeastVersion, DeclaredOperator
+from gainkeeper.schemas import limits
+from gainkeeper.schemas.beast import BeastAnalysis, DeclaredOperator
 from gainkeeper.schemas.findings import Finding
-from gainkeeper.schemas.runs import RunConfig, RunView
+from gainkeeper.schemas.runs import RunConfig, Snapshot
 
 
 def analyse(
     xml: BinaryIO,
     *,
     state: bytes | None = None,
+    log: BinaryIO | None = None,
     variables: Mapping[str, str] | None = None,
     beast_version: str | None = None,
 ) -> BeastAnalysis:
-    """`xml` must be seekable. What BEAST or the service could not run raises `RefusalError`."""
+    """The files must be seekable. What BEAST or the service could not run raises `RefusalError`."""
     stated = versions.named(beast_version) if beast_version else None
-    root = parse_xml(xml, variables or {})
-    document = Document(plates.expand(root))
+    document = Document(plates.expand(parse_xml(xml, variables or {})))
     selection = Selection(document)
-    elements = [member.element for member in selection.members]
-    version, *alternatives = (stated,) if stated else versions.likely(document, elements)
-    builder = ConfigBuilder(document, selection, version)
+    likely = versions.likely(document, [member.element for member in selection.members])
+    version = versions.at_least_required(stated or versions.named(likely[0]), document)
+    stored = None if state is None else read_state(state)
+    model = ModelGraph(document, selection)
+    trees = TreeScales(model, stored.trees if stored else {})
+    builder = ConfigBuilder(document, selection, version, trees)
+    config, start = _loaded(document, selection, builder)
+    chain_length = config.planned_steps
+
+    resume.note_losses(document, selection, start, resumed=stored is not None)
+    snapshot = stored and resume.restore(document, selection, start, stored.entries)
+    if snapshot and chain_length:  # A resume runs the whole `chainLength` again.
+        planned = min(snapshot.steps + chain_length, limits.COUNT)
+        config = config.replace(planned_steps=planned)
+        snapshot = snapshot.replace(planned_steps=planned)
+    now = snapshot or start
+    if not stated and "2.8.0-rc2" in likely:
+        version_findings.note_slides(document, selection, now, resumed=snapshot is not None)
+    elif not stated and version.series == "2.7":
+        version_findings.note_beast_3(document, builder)
+    refuse_errors(_in_order(document.findings))
+
+    view = validate_config(config, now)
+    adviser = advice.Adviser(document, selection, builder, trees, start, now)
+    findings = [*document.findings, *adviser.findings(view, stored)]
+    summary = log and trace.summarise(log, trace.ColumnMovers(model))
+    if summary:
+        findings.append(trace.judge(summary, chain_length, can_tune=version.series == "2.7"))
+    return BeastAnalysis(
+        **vars(view) | {"findings": _in_order(findings)},
+        beast_version=version.series,
+        declared=list(_declared(document, selection, builder)),
+        config=config,
+        snapshot=snapshot,
+        stored=stored and stored_operators(stored.entries),
+        trace=summary,
+    )
+
+
+def _loaded(
+    document: Document, selection: Selection, builder: ConfigBuilder
+) -> tuple[RunConfig, Snapshot]:
+    """A refusal lists the configuration's errors with the document's, each at its line."""
     try:
         config = read_config(builder.config)
-        start, view = load(config).state, _validated(config, selection)
+        return config, load(config).state
     except RefusalError as refusal:
         flawed = {finding.line for finding in document.findings if finding.severity == "error"}
         further = (messages.located(f, selection, builder.classes) for f in refusal.findings)
         refuse_errors(_in_order(document.findings + [f for f in further if f.line not in flawed]))
         raise
-
-    resume.warn_of_losses(document, selection, start)
-    snapshot = None
-    if state is not None:
-        snapshot = resume.restore(document, selection, start, read_state(state).entries)
-    if "2.8.0-rc2" in alternatives:
-        version_findings.note_slides(
-            document, selection, snapshot or start, resumed=snapshot is not None
-        )
-    elif not stated and version == "2.7":
-        version_findings.note_beast_3(document, builder)
-    findings = _in_order([*document.findings, *_advice(view, selection, builder, version)])
-    refuse_errors(findings)
-    return BeastAnalysis(
-        **vars(view) | {"findings": findings},
-        beast_version=version,
-        declared=list(_declared(document, selection, builder)),
-        config=config,
-        snapshot=snapshot,
-    )
-
-
-def _validated(config: RunConfig, selection: Selection) -> RunView:
-    """A sampler's children weigh 0, but are picked. Advice takes each to get an equal part."""
-    view = validate_config(config)
-    shares = {member: member.share or 0 for member in selection.members}
-    for sampler in selection.members:
-        if sampler.children:
-            part, shares[sampler] = shares[sampler] / len(sampler.children), 0
-            for child in sampler.children:
-                shares[child] += part
-    spread = [o.replace(weight=w) for o, w in zip(config.operators, shares.values(), strict=True)]
-    if spread == config.operators or not any(shares.values()):
-        return view
-    advised = validate_config(config.replace(operators=spread))
-    for key, operator in view.operators.items():
-        operator.reach = advised.operators[key].reach
-    return view.model_copy(update={"findings": advised.findings})
-
-
-def _advice(
-    view: RunView, selection: Selection, builder: ConfigBuilder, version: BeastVersion
-) -> Iterator[Finding]:
-    slides = {member for member, known in builder.classes.items() if known.is_slide}
-    for finding in view.findings:
-        member = messages.member_of(finding, selection)
-        if finding.code == "short_reach" and member in slides:
-            finding = messages.with_slide_remedy(finding, view.operators[member.key], version)
-        yield messages.located(finding, selection, builder.classes)
 
 
 def _in_order(findings: list[Finding]) -> list[Finding]:

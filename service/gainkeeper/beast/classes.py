@@ -1,27 +1,32 @@
 """What the XML calls each class's settings, and where BEAST 2 differs from BEAST 3.
 
-`operators.types` has the classes themselves, with BEAST 3's defaults.
+`operators.types` has BEAST's own classes, with BEAST 3's defaults; `packages` has the others.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
 
+from gainkeeper.beast.operator_class import CLASSIC_TARGET, OperatorClass
+from gainkeeper.beast.packages import PACKAGE_CLASSES
 from gainkeeper.operators.types import BEAST_26_NAMES, TYPES, full_type_name
 from gainkeeper.schemas.beast import BeastVersion
-
-CLASSIC_TARGET = 0.234
 
 _VALUE_INPUTS = {
     "SubtreeSlide": ("size",),
     "TipDatesRandomWalker": ("windowSize",),
     "DeltaExchangeOperator": ("delta",),
     "SliceOperator": ("windowSize",),
+    "base.inference.operator.RealRandomWalkOperator": ("windowSize",),
     "RandomWalkOperator": ("windowSize", "scaleFactor"),
 }
 """By the end of the class's name. All others have `scaleFactor`."""
 
-_ALWAYS_ON = ("TipDatesRandomWalker", "TipDatesScaler", "SliceOperator")
-_CLASSIC_WALK = "beast.base.inference.operator.RealRandomWalkOperator"
+_ALWAYS_ON = (
+    "TipDatesRandomWalker",
+    "TipDatesScaler",
+    "SliceOperator",
+    "base.inference.operator.RealRandomWalkOperator",
+)
 
 _BEAST_2_TARGETS = {"BactrianUpDownOperator": 0.3} | dict.fromkeys(
     (
@@ -49,66 +54,48 @@ _BACTRIAN_REPLACEMENTS = {
 }
 
 
-class OperatorClass(NamedTuple):
-    name: str
-    """In full, as the file's version of BEAST spells it."""
-    type: str
-    """Its key among our types."""
-
-    @property
-    def short_name(self) -> str:
-        return self.name.rpartition(".")[2]
-
-    @property
-    def versions(self) -> tuple[BeastVersion, ...]:
-        if self.name != self.type:
-            return ("2.6",)
-        if ".spec." in self.name:
-            return ("2.8.0-rc2", "3")
-        return ("2.7",) if self.short_name == "SliceOperator" else ("2.7", "2.8.0-rc2", "3")
-
-    @property
-    def is_sampler(self) -> bool:
-        return self.short_name == "AdaptableOperatorSampler"
-
-    @property
-    def is_slide(self) -> bool:
-        return self.short_name.endswith("SubtreeSlide")
-
-    @property
-    def value_inputs(self) -> tuple[str, ...]:
-        if self.type == _CLASSIC_WALK:
-            return ("windowSize",)
-        endings = (inputs for end, inputs in _VALUE_INPUTS.items() if self.name.endswith(end))
-        return next(endings, ("scaleFactor",))
-
-    @property
-    def switch(self) -> str | None:
-        """The input that turns its tuning off."""
-        if self.type == _CLASSIC_WALK or self.name.endswith(_ALWAYS_ON):
-            return None
-        return "autoOptimize" if self.name.endswith("DeltaExchangeOperator") else "optimise"
-
-    def target(self, version: BeastVersion) -> float:
-        newest = TYPES[self.type].target
-        return _BEAST_2_TARGETS.get(self.short_name, newest) if is_beast_2(version) else newest
-
-    def bactrian(self) -> "OperatorClass":
-        """What a `BactrianOperatorSchedule` runs in its place."""
-        if "2.7" not in self.versions or self.short_name not in _BACTRIAN_REPLACEMENTS:
-            return self
-        name = full_type_name(_BACTRIAN_REPLACEMENTS[self.short_name], ())
-        return OperatorClass(name, name)
+def _core_class(name: str, type_name: str) -> OperatorClass:
+    short_name = name.rpartition(".")[2]
+    versions: tuple[BeastVersion, ...] = ("2.7", "2.8.0-rc2", "3")
+    if name != type_name:
+        versions = ("2.6",)
+    elif ".spec." in name:
+        versions = versions[1:]
+    elif short_name == "SliceOperator":
+        versions = versions[:1]
+    switch = "autoOptimize" if name.endswith("DeltaExchangeOperator") else "optimise"
+    inputs = (inputs for end, inputs in _VALUE_INPUTS.items() if type_name.endswith(end))
+    replacement = None
+    if "2.7" in versions and short_name in _BACTRIAN_REPLACEMENTS:
+        bactrian = full_type_name(_BACTRIAN_REPLACEMENTS[short_name], ())
+        replacement = _core_class(bactrian, bactrian)
+    return OperatorClass(
+        name,
+        type_name,
+        TYPES[type_name],
+        versions,
+        value_inputs=next(inputs, ("scaleFactor",)),
+        switch=None if type_name.endswith(_ALWAYS_ON) else switch,
+        beast_2_target=_BEAST_2_TARGETS.get(short_name),
+        replacement=replacement,
+    )
 
 
-def is_beast_2(version: BeastVersion) -> bool:
-    return version in ("2.6", "2.7")
+def _by_name() -> dict[str, list[OperatorClass]]:
+    names = {name: name for name in TYPES if name.startswith("beast.")} | BEAST_26_NAMES
+    classes = defaultdict(list)
+    for known in [*(_core_class(*pair) for pair in names.items()), *PACKAGE_CLASSES]:
+        classes[known.name].append(known)
+    return dict(classes)
 
 
-_CLASSES = {name: OperatorClass(name, name) for name in TYPES if name.startswith("beast.")} | {
-    old_name: OperatorClass(old_name, name) for old_name, name in BEAST_26_NAMES.items()
-}
+_CLASSES = _by_name()
 
 
 def classes_among(names: Iterable[str]) -> list[OperatorClass]:
-    return [_CLASSES[name] for name in names if name in _CLASSES]
+    """ORC has 47 classes such as `NEROperator_dAB_dCE`, which all tune alike."""
+    return [
+        known._replace(name=name)
+        for name in names
+        for known in _CLASSES.get(name.partition("_d")[0] if ".ner." in name else name, ())
+    ]

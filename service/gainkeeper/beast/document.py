@@ -22,7 +22,7 @@ class Document:
         prefixes = (prefix.strip() for prefix in root.attributes.get("namespace", "").split(":"))
         self._prefixes = [*dict.fromkeys(f"{p.rstrip('.')}." for p in prefixes if p), ""]
         self._maps: dict[str, str] = {}
-        self._by_id: dict[str, Element] = {}
+        self.by_id: dict[str, Element] = {}
         self._values: dict[Element, dict[str, str]] = {}
         runs = []
         for element in root.walk():
@@ -30,10 +30,10 @@ class Document:
                 self._maps.setdefault(element.role, "".join(element.text.split()))
             elif element.tag == "run":
                 runs.append(element)
-            if element.id is not None and self._by_id.setdefault(element.id, element) != element:
+            if element.id is not None and self.by_id.setdefault(element.id, element) != element:
                 message = (
                     f"The id {quote(element.id)} is also used on line "
-                    f"{self._by_id[element.id].line}, which BEAST refuses. Give each its own."
+                    f"{self.by_id[element.id].line}, which BEAST refuses. Give each its own."
                 )
                 raise refusal_at(element.line, "duplicate_id", message)
         if len(runs) != 1:
@@ -51,6 +51,11 @@ class Document:
         """What its class may be, in the order that BEAST tries."""
         if spec := self.spec(element):
             yield from (prefix + spec for prefix in self._prefixes)
+
+    def may_be_from_package(self, element: Element) -> bool:
+        """Whether a prefix that is not BEAST's own could complete its `spec`."""
+        foreign = any(prefix and not prefix.startswith("beast") for prefix in self._prefixes)
+        return foreign and not (self.spec(element) or "").startswith("beast.")
 
     def objects(self, parent: Element, role: str) -> list[Element]:
         """The elements that an input holds, with references followed."""
@@ -117,10 +122,10 @@ class Document:
         for _ in range(limits.XML_DEPTH):
             if (target := element.attributes.get("idref")) is None:
                 return element
-            if target not in self._by_id:
-                nearby = list(self._by_id)[:2_000]
+            if target not in self.by_id:
+                nearby = list(self.by_id)[:2_000]
                 message = f"No element has the id {quote(target)}. {suggest(target, nearby)}"
                 raise refusal_at(element.line, "unknown_id", message)
-            element = self._by_id[target]
+            element = self.by_id[target]
         message = "This `idref` leads in a circle. Point it at the element that has the `spec`."
         raise refusal_at(element.line, "unknown_id", message)

@@ -14,6 +14,10 @@ class Element:
     line: int
     children: list["Element"] = field(default_factory=list)
     text: str = ""
+    taxa: int = 0
+    """How many sequences or taxa it lists. They are not among its children."""
+    sequences: list[str] = field(default_factory=list)
+    """The starts of a few of them."""
 
     @property
     def id(self) -> str | None:
@@ -35,6 +39,10 @@ class Element:
 def at(line: int | None, finding: Finding) -> Finding:
     message = f"Line {line}: {finding.message}" if line else finding.message
     return finding.model_copy(update={"message": message, "line": line})
+
+
+def about(element: Element, finding: Finding, operators: list[str] | None = None) -> Finding:
+    return at(element.line, finding.model_copy(update={"operators": operators}))
 
 
 def refusal_at(line: int | None, code: str, message: str) -> RefusalError:

@@ -18,6 +18,10 @@ _CHUNK_BYTES = 2**16
 _RESIDUES = (string.ascii_letters + "?-").encode()
 _DATA_TAGS = {"sequence", "taxon"}
 _LONGEST_TEXT = 1_000
+_LONGEST_DATES_OR_TREE = 2**18
+_SAMPLED_SEQUENCES = 16
+_TEXT_FOR_SCALES = 2**22
+"""Of all dates, trees and sampled sequences together. Past it, trees are only harder to judge."""
 _LONG_ATTRIBUTES = {"range": 2**20, "namespace": 20_000, "operatorPattern": 20_000}
 _REMEDIES = {  # By a word in libxml2's message.
     "encoding": "Save the file as UTF-8, or name its encoding in the `<?xml … ?>` line.",
@@ -64,10 +68,12 @@ def _chunks(file: BinaryIO, wide: str | None) -> Iterator[bytes]:
 
 def _feed(parser: etree.XMLParser, builder: "_Builder", chunks: Iterable[bytes]) -> None:
     """A tag at a time: libxml2's own line numbers stop at 65,535, and give where a tag ends."""
-    line = 1
+    line, in_sequence = 1, False
     for chunk in chunks:
-        if len(chunk) >= _CHUNK_BYTES and not chunk.translate(None, _RESIDUES):
-            continue  # The inside of a long sequence. The parser would hold an attribute whole.
+        was_in_sequence = in_sequence
+        in_sequence = len(chunk) >= _CHUNK_BYTES and not chunk.translate(None, _RESIDUES)
+        if in_sequence and was_in_sequence:
+            continue  # Far inside a long sequence. The parser would hold an attribute whole.
         rest_of_last, *pieces = chunk.split(b"<")
         builder.count_markup(len(pieces) + chunk.count(b"="))
         parser.feed(rest_of_last)
@@ -91,12 +97,13 @@ def _malformed(cause: etree.XMLSyntaxError) -> RefusalError:
 
 
 class _Builder:
-    """The parser's target. It keeps no sequence, and only the start of any other long text."""
+    """The parser's target. It keeps only the starts of a few sequences, and of any long text."""
 
     def __init__(self) -> None:
         self.line = 1
         self.open = [Element("", {}, 0)]
         self._kept = self._markup = 0
+        self._room = _TEXT_FOR_SCALES
 
     def count_markup(self, pieces: int) -> None:
         """The callbacks count too, since entities can make markup that the file does not show."""
@@ -114,9 +121,11 @@ class _Builder:
         if len(self.open) == 1 or element.tag not in _DATA_TAGS:
             self._kept += 1
             element.attributes = {
-                name: self._shortened(name, value) for name, value in attributes.items()
+                name: self._shortened(name, value, attributes) for name, value in attributes.items()
             }
             self.open[-1].children.append(element)
+        elif element.tag == "sequence":
+            element.text = attributes.get("value", "")[:_LONGEST_TEXT]
         self.open.append(element)
         if self._kept > limits.XML_ELEMENTS or len(self.open) > limits.XML_DEPTH:
             message = (
@@ -128,16 +137,38 @@ class _Builder:
     def data(self, text: str) -> None:
         self.count_markup(1)
         element = self.open[-1]
-        if len(element.text) < _LONGEST_TEXT and not text.isspace():
+        if text.isspace():
+            return
+        if "traitname" in element.attributes:
+            element.text += self._for_scale(text[: _LONGEST_DATES_OR_TREE - len(element.text)])
+        elif len(element.text) < _LONGEST_TEXT:
             element.text += text[:_LONGEST_TEXT]
 
     def end(self, _tag: str) -> None:
-        self.open.pop()
+        element = self.open.pop()
+        if element.tag in _DATA_TAGS:
+            self._add_taxon(self.open[-1], element)
 
     def close(self) -> None:
         pass
 
-    def _shortened(self, name: str, value: str) -> str:
+    def _add_taxon(self, holder: Element, taxon: Element) -> None:
+        """The sample is spread evenly, since close relatives are often listed together."""
+        stride = 1 << (holder.taxa // _SAMPLED_SEQUENCES).bit_length()
+        if taxon.tag == "sequence" and holder.taxa % stride == 0:
+            if len(holder.sequences) == _SAMPLED_SEQUENCES:
+                del holder.sequences[1::2]
+            holder.sequences.append(self._for_scale(taxon.text))
+        holder.taxa += 1
+
+    def _for_scale(self, text: str) -> str:
+        text = text[: self._room]
+        self._room -= len(text)
+        return text
+
+    def _shortened(self, name: str, value: str, attributes: Mapping[str, str]) -> str:
+        if name == "newick" or (name == "value" and "traitname" in attributes):
+            return self._for_scale(value[:_LONGEST_DATES_OR_TREE])
         if name not in _LONG_ATTRIBUTES:
             return value[:_LONGEST_TEXT]
         if len(value) > _LONG_ATTRIBUTES[name]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from gainkeeper.beast.elements import Element, refusal_at
 from gainkeeper.errors import quote
@@ -29,7 +30,7 @@ class _Expansion:
         attributes = {name: self._filled(text, values) for name, text in element.attributes.items()}
         children = list(self._content(element, values, depth + 1))
         text = self._filled(element.text, values)
-        return Element(element.tag, attributes, element.line, children, text)
+        return replace(element, attributes=attributes, children=children, text=text)
 
     def _content(self, parent: Element, values: Mapping[str, str], depth: int) -> Iterator[Element]:
         for child in parent.children:

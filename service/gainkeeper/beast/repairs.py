@@ -43,7 +43,9 @@ def repairs(document: Document, selection: Selection, release: Release = (2, 7))
     found = []
     for member in selection.members:
         known = next(iter(classes_among(document.class_names(member.element))), None)
-        if known is None or "2.7" not in known.versions or not (member.share or member in inside):
+        if known is None or known.type is None:  # A package's class is its own code.
+            continue
+        if "2.7" not in known.versions or not (member.share or member in inside):
             continue
         name = (known.bactrian() if replacing and member.in_run else known).short_name
         repair = _REPAIRS[name](document, selection, member) if name in _REPAIRS else None

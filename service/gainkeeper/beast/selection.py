@@ -9,8 +9,9 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 from gainkeeper.beast.classes import classes_among
 from gainkeeper.beast.document import Document
 from gainkeeper.beast.elements import Element, refusal_at
-from gainkeeper.errors import error, quote, refuse_errors, warning
+from gainkeeper.errors import error, info, quote, refuse_errors, warning
 from gainkeeper.schemas import limits
+from gainkeeper.schemas.findings import FieldPath
 
 NO_ID = " (no id)"
 _SUBSCHEDULE_WEIGHT = 100.0
@@ -25,8 +26,13 @@ class Member:
     weight: float
     schedule: Element
     """The one that tunes it."""
+    path: FieldPath
+    """Its place in the configuration."""
     share: float | None = None
-    """Its weight once subschedules have shared theirs out; None if only a sampler picks it."""
+    """Its weight once subschedules have shared theirs out; None if only another operator has it."""
+    use: float = 0
+    """Its weight once each sampler, too, has shared its own out, in equal parts."""
+    is_sampler: bool = False
     in_run: bool = False
     """Whether the `<run>` itself lists it."""
     children: list["Member"] = field(default_factory=list)
@@ -57,6 +63,12 @@ class Selection:
         if not self.members:
             message = "The `<run>` has no operators, so there is nothing to tune."
             raise refusal_at(self.chain.line, "no_operators", message)
+        for member in self.members:  # A sampler comes before its children.
+            member.use += member.share or 0
+            if member.is_sampler and member.children:
+                part, member.use = member.use / len(member.children), 0
+                for child in member.children:
+                    child.use += part
 
     def _check_capitals(self) -> None:
         for child in self.chain.children:
@@ -78,6 +90,9 @@ class Selection:
     def _operators_of(self, parent: Element, schedule: Element, depth: int = 0) -> list[Member]:
         self._document.note_variables_in_text(parent)
         elements = self._document.objects(parent, "operator")
+        if parent in self._members:  # A package's wrapper may have any name for that input.
+            others = (child for child in parent.children if child.role != "operator")
+            elements += (e for e in others if classes_among(self._document.class_names(e)))
         if max(len(elements), len(self._members)) > limits.OPERATORS or depth > limits.XML_DEPTH:
             raise _too_many(parent)
         return [self._members.get(e) or self._admit(e, schedule, depth) for e in elements]
@@ -93,15 +108,16 @@ class Selection:
             message = "BEAST needs a `weight` on every operator. Add one."
             document.note(element, error("missing_field", ("xml",), message))
         key = element.id or self._key_for(spec)
-        member = self._members[element] = Member(element, key, self._weight(element, 0), schedule)
-        if any(known.is_sampler for known in classes_among(document.class_names(element))):
-            member.children = self._operators_of(element, schedule, depth + 1)
-            if document.boolean(element, "dimensional", default=False):
-                message = (
-                    "BEAST replaces this `weight` by the dimension of the sampler's parameters, "
-                    "which the service does not read. Write that weight for right probabilities."
-                )
-                document.note(element, warning("weight_unknown", ("xml",), message))
+        path, weight = ("operators", len(self._members)), self._weight(element, 0)
+        member = self._members[element] = Member(element, key, weight, schedule, path)
+        member.is_sampler = any(k.is_sampler for k in classes_among(document.class_names(element)))
+        member.children = self._operators_of(element, schedule, depth + 1)
+        if member.is_sampler and document.boolean(element, "dimensional", default=False):
+            message = (
+                "BEAST replaces this `weight` by the dimension of the sampler's parameters, "
+                "which is not read here, so the probabilities are not exact."
+            )
+            document.note(element, info("weight_unknown", ("xml",), message))
         return member
 
     def _key_for(self, spec: str) -> str:

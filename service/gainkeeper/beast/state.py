@@ -1,19 +1,24 @@
 """State files: XML for the model, then a comment whose JSON holds each operator's tuning."""
 
 import json
+import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, NamedTuple
+from html import unescape
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from gainkeeper.beast.selection import NO_ID
 from gainkeeper.errors import RefusalError, invalid, moved, quote
+from gainkeeper.schemas import limits
 from gainkeeper.schemas.base import Model
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.runs import Snapshot
 from gainkeeper.validation import decode, validate
 
 _OPENING, _CLOSING = "<itsabeastystatewerein", "</itsabeastystatewerein>"
+_TREE = re.compile(r"<statenode id='([^'<>]*+)'>\s*+(\([^<]*+)")
+_UNNAMED = "unknown"
 _LARGEST_COUNT = 2**31 - 1
 
 JavaCount = Annotated[int, Field(ge=0, le=_LARGEST_COUNT)]
@@ -30,11 +35,26 @@ class Entry(Model):
     reject: JavaCount
     accept_for_correction: JavaCount = Field(alias="acceptFC")
     reject_for_correction: JavaCount = Field(alias="rejectFC")
+    reject_in_operator: JavaCount = Field(0, alias="rejectOp")
     operators: list["Entry"] = Field([], fail_fast=True)
+
+    @model_validator(mode="after")
+    def _counts_fit(self) -> Self:
+        if self.accept_for_correction > self.accept or self.reject_for_correction > self.reject:
+            raise ValueError("`acceptFC` or `rejectFC` exceeds its total. Send the file unchanged")
+        return self
+
+    @property
+    def has_id(self) -> bool:
+        return self.id != _UNNAMED
+
+    @property
+    def failed(self) -> int:
+        return min(self.reject_in_operator, self.reject)
 
 
 class _Tuning(Model):
-    operators: list[Entry] = Field(fail_fast=True)
+    operators: list[Entry] = Field(fail_fast=True, max_length=limits.OPERATORS)
 
 
 class StateFile(NamedTuple):
@@ -43,6 +63,11 @@ class StateFile(NamedTuple):
     written: list[dict[str, Any]]
     """The entries as they stand, with the fields that only BEAST understands."""
     entries: list[Entry]
+
+    @property
+    def trees(self) -> dict[str, str]:
+        """In Newick, by id."""
+        return {unescape(found[1]): found[2] for found in _TREE.finditer(self.model)}
 
 
 def read_state(content: bytes) -> StateFile:

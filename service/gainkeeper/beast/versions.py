@@ -1,6 +1,7 @@
 """Which BEAST will run a file."""
 
 import re
+from typing import NamedTuple
 
 from gainkeeper.beast.classes import classes_among
 from gainkeeper.beast.document import Document
@@ -9,23 +10,49 @@ from gainkeeper.errors import invalid, quote
 from gainkeeper.schemas.beast import BeastVersion
 
 _SPELLINGS: dict[BeastVersion, str] = {
-    "2.6": r"2\.6(\.\d+)?",
-    "2.7": r"2\.7(\.\d+)?",
+    "2.6": r"2\.6(?:\.(?P<patch>\d{1,3}))?",
+    "2.7": r"2\.7(?:\.(?P<patch>\d{1,3}))?",
     "2.8.0-rc2": r"(2\.8|3\.0)(\.0)?-rc[12]",
     "3": r"(2\.8|3)(\.\d+)*",
 }
+_FIRST_RELEASES = {"2.6": (2, 6), "2.7": (2, 7)}
 
 
-def named(text: str) -> BeastVersion:
-    for version, spelling in _SPELLINGS.items():
-        if re.fullmatch(f"v?{spelling}", text.strip(), re.IGNORECASE):
-            return version
+class Version(NamedTuple):
+    series: BeastVersion
+    release: tuple[int, ...]
+    """The oldest that it may be, such as (2, 7, 4)."""
+    is_exact: bool = False
+    """Whether the user named that very release."""
+
+
+def named(text: str) -> Version:
+    for series, spelling in _SPELLINGS.items():
+        if found := re.fullmatch(f"v?{spelling}", text.strip(), re.IGNORECASE):
+            patch = found.groupdict().get("patch")
+            return _version(series, patch)._replace(is_exact=patch is not None)
     raise invalid(
         "invalid_value",
         ("beast_version",),
-        f"Use '2.6', '2.7', '3', or '2.8.0-rc2' for a BEAST 3 from before `gainExponent` "
-        f"(got {quote(text)}).",
+        "Use '2.6', '2.7' or a release such as '2.7.8', '3', or '2.8.0-rc2' for a BEAST 3 from "
+        f"before `gainExponent` (got {quote(text)}).",
     )
+
+
+def at_least_required(version: Version, document: Document) -> Version:
+    """BEAUti records its own release, and BEAST is not older than the BEAUti that came with it."""
+    pattern = rf"BEAST(?:\.base)? v{re.escape(version.series)}\.(\d{{1,3}})"
+    required = re.search(pattern, document.root.attributes.get("required", ""))
+    return _version(version.series, required[1]) if required and not version.is_exact else version
+
+
+def _version(series: BeastVersion, patch: str | None = None) -> Version:
+    release: tuple[int, ...] = _FIRST_RELEASES.get(series, (3,))
+    return Version(series, (*release, int(patch)) if patch else release)
+
+
+def spelled(release: tuple[int, ...]) -> str:
+    return ".".join(map(str, release))
 
 
 def likely(document: Document, operators: list[Element]) -> tuple[BeastVersion, ...]:

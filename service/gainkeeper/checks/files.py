@@ -13,6 +13,7 @@ from gainkeeper.schemas.checks import (
     CheckedConfiguration,
     CheckedFile,
     CheckedFit,
+    CheckedOutput,
     CheckOptions,
     FileKind,
 )
@@ -38,10 +39,26 @@ def _analysis(files: Files, options: CheckOptions) -> CheckedAnalysis:
     result = analyse(
         files["beast_analysis"].open(),
         state=files["beast_state"].read() if "beast_state" in files else None,
+        log=files["beast_log"].open() if "beast_log" in files else None,
         variables=variables | read_variables(options.variables.encode(errors="replace")),
         beast_version=options.beast_version,
     )
     return CheckedAnalysis(**vars(result), files=[])
+
+
+def _output(files: Files, _options: CheckOptions) -> CheckedOutput:
+    from gainkeeper.beast import outcome, trace
+    from gainkeeper.beast.state import read_state
+
+    result = CheckedOutput(findings=[], files=[])
+    if "beast_state" in files:
+        entries = read_state(files["beast_state"].read()).entries
+        result.stored = outcome.stored_operators(entries)
+        result.findings += outcome.judge_alone(entries)
+    if "beast_log" in files:
+        result.trace = trace.summarise(files["beast_log"].open())
+        result.findings.append(trace.judge(result.trace, None, can_tune=True))
+    return result
 
 
 def _configuration(files: Files, _options: CheckOptions) -> CheckedConfiguration:
@@ -61,8 +78,12 @@ def _fit(files: Files, options: CheckOptions) -> CheckedFit:
 
 _SUBJECTS = (
     _Subject(
-        ("beast_analysis",), ("beast_state", "variables"), ("variables", "beast_version"), _analysis
+        ("beast_analysis",),
+        ("beast_state", "beast_log", "variables"),
+        ("variables", "beast_version"),
+        _analysis,
     ),
+    _Subject(("beast_state", "beast_log"), (), (), _output),
     _Subject(("configuration",), (), (), _configuration),
     _Subject(("saem_trace",), (), ("exploration",), _fit),
 )

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gainkeeper.checks.files import check_files
+from gainkeeper.cli.beast_output import print_output
 from gainkeeper.cli.inputs import BeastOptions, opened
 from gainkeeper.cli.saem_fit import print_fit
 from gainkeeper.cli.tables import print_plan
 from gainkeeper.cli.terminal import plural, print_findings, print_json, say
 from gainkeeper.errors import RefusalError
+from gainkeeper.schemas.beast import BeastOutput
 from gainkeeper.schemas.checks import AnyCheck, CheckedAnalysis, CheckedFit
 from gainkeeper.schemas.findings import Finding
+from gainkeeper.schemas.runs import RunView
 
 
 def print_check(
@@ -45,8 +48,13 @@ def _print(result: AnyCheck) -> None:
     if isinstance(result, CheckedFit):
         print_fit(result)
         return
-    print_plan(result)
-    print_findings(result.findings, result)
+    view = result if isinstance(result, RunView) else None
+    output = result if isinstance(result, BeastOutput) else None
+    if view and not (output and output.stored):
+        print_plan(view)
+    if output:
+        print_output(output, view.operators if view else {})
+    print_findings(result.findings, view)
 
 
 def _tally(findings: list[Finding]) -> str:

@@ -83,8 +83,9 @@ def _exponent(gain: Any) -> str:
 
 
 def _reach(operator: OperatorView) -> str:
-    """A sampler's child has no probability of its own, but does get proposals."""
-    if operator.reach is None or not (operator.probability or operator.reach.tuned_proposals):
+    if operator.value is not None and operator.next_gain is None:
+        return "not tuned"
+    if operator.reach is None or not operator.probability:
         return NONE
     return f"{operator.reach.lowest:.3g} to {operator.reach.highest:.3g}"
 

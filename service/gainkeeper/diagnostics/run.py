@@ -6,6 +6,7 @@ from typing import Any
 from gainkeeper.diagnostics.operators import RunOutlook, check_operator
 from gainkeeper.diagnostics.residuals import check_regressions
 from gainkeeper.diagnostics.statistics import check_statistics
+from gainkeeper.diagnostics.totals import check_totals
 from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point
 from gainkeeper.operators.scales import lies_on
 from gainkeeper.operators.update import averaged_value
@@ -18,6 +19,8 @@ from gainkeeper.schemas.operators import Scale
 from gainkeeper.schemas.runs import Section
 from gainkeeper.weights import views as weights
 
+_OWN_PROPOSALS = 1_000
+"""Until its history has so many, an imported operator is judged by the counts that it brought."""
 _ESTIMATE_CHECKS: dict[Section, Callable[[Any, Mapping[str, list[Point]]], Iterator[Finding]]] = {
     "statistics": check_statistics,
     "regressions": check_regressions,
@@ -33,6 +36,7 @@ def _findings(history: StoredHistory) -> Iterator[Finding]:
     run, state, rows_of = history.run, history.run.state, rows_by_part(history)
     switched = _last_revision(history, "switched")
     restarted = max(switched, _last_revision(history, "restarted"))
+    imported = max(_last_revision(history, "imported"), _last_revision(history, "rewound"))
 
     yield from weights.warnings(state.weights)
     planned_left = max(0, (state.planned_steps or 0) - state.steps)
@@ -41,7 +45,11 @@ def _findings(history: StoredHistory) -> Iterator[Finding]:
         yield from operator_warnings(run, [key])
         since = switched if averaged_value(operator) is None else restarted
         points = _comparable(rows_of["operators", key], since, operator.scale)
-        yield from check_operator(operator, points, outlook, ("operators", key))
+        is_fresh_import = imported > switched and operator.proposals - points[0].at < _OWN_PROPOSALS
+        if is_fresh_import and (finding := check_totals(operator, outlook, ("operators", key))):
+            yield finding
+        else:
+            yield from check_operator(operator, points, outlook, ("operators", key))
 
     for section, check in _ESTIMATE_CHECKS.items():
         estimates = getattr(state, section)

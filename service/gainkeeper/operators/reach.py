@@ -120,7 +120,7 @@ def reach_within(
 def check_reach(
     horizon: Horizon, config: OperatorConfig, operator: OperatorState, path: FieldPath
 ) -> Iterator[Finding]:
-    if not is_tunable(operator) or operator.frozen:
+    if not is_tunable(operator) or operator.frozen or not operator.weight:  # Weight 0 is a choice.
         return
     goal, span = _goal(config), reach_within(horizon, config, operator)
     if goal:

@@ -55,10 +55,10 @@ _REJOINED = info(
 )
 
 
-def validate_config(config: RunConfig) -> RunView:
-    """What opening a new run would return."""
+def validate_config(config: RunConfig, state: Snapshot | None = None) -> RunView:
+    """What opening a new run would return, or resuming one that is in this state."""
     loaded = load(config)
-    run = _advised(Run("", 0, loaded.state), loaded)
+    run = _advised(Run("", 0, state or loaded.state), loaded)
     return views.view_at_load(run, config).model_copy(update={"name": None})
 
 

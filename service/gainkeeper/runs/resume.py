@@ -103,7 +103,10 @@ def _carry_over(
 def _carry_operator(stored: OperatorState, wanted: OperatorState, path: FieldPath) -> OperatorState:
     """A value that starts afresh needs its first gains again."""
     operator = wanted.replace(
-        proposals=stored.proposals, accepted=stored.accepted, frozen=stored.frozen
+        proposals=stored.proposals,
+        accepted=stored.accepted,
+        failed=stored.failed,
+        frozen=stored.frozen,
     )
     if stored.scale == wanted.scale and (stored.value is None) == (wanted.value is None):
         value = stored.value

@@ -90,6 +90,7 @@ def _check_operator(state: OperatorState, path: FieldPath) -> Iterator[Finding]:
     yield from check_value(state, path)
     for part, whole in (
         ("accepted", "proposals"),
+        ("failed", "proposals"),
         ("tuning_proposals", "proposals"),
         ("tuning_accepted", "tuning_proposals"),
     ):

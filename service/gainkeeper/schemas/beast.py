@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from gainkeeper.schemas.base import Model, ResponseModel, is_none
+from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.runs import RunConfig, RunView, Snapshot
 
 BeastVersion = Literal["2.6", "2.7", "2.8.0-rc2", "3"]
@@ -17,8 +18,9 @@ class AnalysisOptions(Model):
     variables: str = ""
     """Values for `$(name)`: a JSON object, or `a=1,b=2`."""
     beast_version: str = ""
-    """The BEAST that will run the file: `2.6`, `2.7`, `3`, or `2.8.0-rc2` for a BEAST 3 from
-    before `gainExponent`. By default, the one that the file was written for."""
+    """The BEAST that will run the file: `2.6`, `2.7`, a release such as `2.7.8`, `3`, or
+    `2.8.0-rc2` for a BEAST 3 from before `gainExponent`. By default, the one that the file was
+    written for."""
 
 
 class AnalysisForm(AnalysisOptions):
@@ -51,13 +53,61 @@ class DeclaredOperator(ResponseModel):
     weight: float
     """Its `weight` attribute, before subschedules share anything out."""
     probability: float | None
-    """The chance that the schedule picks it; null if only a sampler does."""
+    """The chance that the schedule picks it; null if only another operator does."""
     children: list[str]
-    """For an `AdaptableOperatorSampler`: the operators that it picks from."""
+    """The operators inside it, such as those that an `AdaptableOperatorSampler` picks from."""
 
 
-class BeastAnalysis(RunView):
-    """What opening a run for this analysis would answer, and what it takes to open one."""
+class StoredOperator(ResponseModel):
+    """An operator as a state file has it."""
+
+    id: str
+    """Its id, or `unknown` if it has none."""
+    value: float | None
+    """Its tuned value; null if it has none."""
+    proposals: int
+    """All its proposals."""
+    accepted: int
+    """How many of them were accepted."""
+    failed: int
+    """How many failed inside the operator: BEAST's `rejectOp`."""
+
+
+class TraceColumn(ResponseModel):
+    """A column of a trace log."""
+
+    name: str
+    """Its heading."""
+    ess: float
+    """Its effective sample size, without the first tenth of the rows."""
+    operators: list[str]
+    """With the XML: those that move it, the heaviest first. None for a sum such as `posterior`."""
+
+
+class TraceSummary(ResponseModel):
+    """How well the chain in a trace log has mixed."""
+
+    rows: int
+    """How many rows the log has."""
+    last_sample: int
+    """The step of the last one."""
+    slowest: list[TraceColumn]
+    """Up to 10 columns, from the smallest effective sample size up."""
+
+
+class BeastOutput(ResponseModel):
+    """What BEAST has written so far."""
+
+    findings: list[Finding]
+    """What is wrong or worth knowing."""
+    stored: list[StoredOperator] | None = Field(None, exclude_if=is_none)
+    """With a state file: its operators, with those inside samplers."""
+    trace: TraceSummary | None = Field(None, exclude_if=is_none)
+    """With a trace log."""
+
+
+class BeastAnalysis(RunView, BeastOutput):
+    """A run that tunes as this analysis would: from its start, or resumed from its state file."""
 
     beast_version: BeastVersion
     """The version whose exponents and targets are used."""

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, RootModel
+from pydantic import ConfigDict, Field, RootModel
 
 from gainkeeper.schemas.base import ResponseModel
-from gainkeeper.schemas.beast import AnalysisOptions, BeastAnalysis
+from gainkeeper.schemas.beast import AnalysisOptions, BeastAnalysis, BeastOutput
 from gainkeeper.schemas.runs import RunView
 from gainkeeper.schemas.saem_files import FitOptions, SaemFit
 
@@ -73,14 +73,22 @@ class CheckedAnalysis(Checked, BeastAnalysis):
     checked: Literal["beast_analysis"] = "beast_analysis"
 
 
+class CheckedOutput(Checked, BeastOutput):
+    """A BEAST state file, a trace log or both, without their analysis."""
+
+    checked: Literal["beast_output"] = "beast_output"
+
+
 class CheckedFit(Checked, SaemFit):
     """A finished SAEM fit, from its convergence file."""
 
     checked: Literal["saem_fit"] = "saem_fit"
 
 
-AnyCheck = CheckedFit | CheckedConfiguration | CheckedAnalysis
+AnyCheck = CheckedFit | CheckedConfiguration | CheckedAnalysis | CheckedOutput
 
 
 class FileCheck(RootModel[Annotated[AnyCheck, Field(discriminator="checked")]]):
     """The verdict on the files. `checked` says what they are about."""
+
+    model_config = ConfigDict(defer_build=True)

@@ -24,6 +24,8 @@ class Finding(ResponseModel):
     """The value at fault and the remedy."""
     line: int | None = Field(None, exclude_if=is_none)
     """For a BEAST file: the line on which the element at fault begins."""
+    operators: list[str] | None = Field(None, exclude_if=is_none)
+    """For a BEAST file: the operators that it is about, of which `message` may name only some."""
     location: SkipJsonSchema[FieldPath] = Field((), exclude=True, repr=False)
     """`path` in parts. It is neither sent nor stored."""
 

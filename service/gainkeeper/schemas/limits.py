@@ -74,6 +74,9 @@ VARIABLE_USES = 1_000_000
 XML_ELEMENTS = 200_000
 """With plates expanded, and without sequences and taxa."""
 XML_DEPTH = 100
+LOG_COLUMNS = 20_000
+LOG_NUMBERS = 4_000_000
+"""A longer trace log is thinned to this many."""
 SUBSCHEDULES = 100
 
 FIT_BYTES = 256 * 2**20

@@ -143,6 +143,8 @@ class OperatorState(PartState):
     """All its proposals."""
     accepted: Count = 0
     """How many of them were accepted."""
+    failed: Count = Field(0, exclude_if=lambda count: count == 0)
+    """How many failed inside the operator, as far as a BEAST state file has told."""
     tuning_proposals: Count = 0
     """Its proposals since the delay, from which the gain is computed."""
     tuning_accepted: Count = 0

@@ -109,6 +109,7 @@ operators = sa.Table(
     sa.Column("value", sa.Double),
     _required("proposals", sa.BigInteger),
     _required("accepted", sa.BigInteger),
+    _required("failed", sa.BigInteger),
     _required("tuning_proposals", sa.BigInteger),
     _required("tuning_accepted", sa.BigInteger),
     _required("gain", JsonText(OperatorGain)),
