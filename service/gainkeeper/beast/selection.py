@@ -58,6 +58,8 @@ class Selection:
             member.in_run = True
         self.restorable = list(dict.fromkeys(own + listed))
         """Those that BEAST looks for in a state file."""
+        self.groups: dict[Element, list[Member]]
+        """The operators of each subschedule."""
         self._share_out({sub: self._operators_of(sub, sub) for sub in self.subschedules})
         self.members = list(self._members.values())
         if not self.members:
@@ -137,7 +139,7 @@ class Selection:
         everyone = list(
             dict.fromkeys(self.restorable + [m for ms in declared.values() for m in ms])
         )
-        groups = {
+        groups = self.groups = {
             sub: list(dict.fromkeys(members + self._matched(sub, everyone)))
             for sub, members in declared.items()
         }
