@@ -86,6 +86,13 @@ def test_a_table_gives_the_same_result_however_it_is_saved(path, save):
     assert checked(save(text), "200") == checked(text, "200")
 
 
+def test_monolixs_file_is_known_after_a_spreadsheet_and_a_renaming(path, client, tmp_path):
+    text = as_monolix(NAMES, path, 200)
+    renamed = text.replace("convergenceIndicator,phase", "convergence_indicator,Phase")
+    (file := tmp_path / "CvParam.csv").write_text(f"sep=,\n{renamed}")
+    assert client.check(file).parameters == checked(text).parameters
+
+
 def test_nonmems_other_tables_and_delimiters_change_nothing(path):
     text = as_nonmem(NAMES, path, 200)
     other = as_nonmem(NAMES, 2 * path, 0, method="Importance Sampling").replace("SAEMOBJ", "OBJ")

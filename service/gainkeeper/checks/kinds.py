@@ -37,7 +37,7 @@ _SIGNATURES: dict[FileKind, str] = {
     "beast_json": r'\{\s*+"?version"?\s*+:.*\bbeast\b',
     "snapshot": r'\{.*"format"\s*+:\s*+\d',
     "configuration": r"[{\[]",
-    "variables": r"[\w.-]++\s*+=",
+    "variables": r"(?!sep=.\s)[\w.-]++\s*+=",
 }
 """The first that matches the start of the text wins."""
 

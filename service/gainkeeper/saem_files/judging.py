@@ -1,6 +1,5 @@
 """What a finished fit's estimates show, with remedies in the words of its program."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +10,7 @@ from gainkeeper.diagnostics.windows import Counts, Window
 from gainkeeper.errors import warning
 from gainkeeper.estimators.saem.phases import FEWEST_SMOOTHED
 from gainkeeper.numerics.arrays import scaled_columns
-from gainkeeper.saem_files.programs import Program
+from gainkeeper.saem_files.programs import Program, matches
 from gainkeeper.saem_files.reading import Estimates, read_estimates
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.saem_files import FitParameter, FitPhase, SaemFit
@@ -162,9 +161,9 @@ def _collapsed(trace: SaemTrace, fit: Estimates) -> Sign | None:
 
 def _power_of_variance(name: str, program: Program) -> int:
     """The power that makes a variance of the column; 0 if none does."""
-    if re.fullmatch(program.variances, name):
+    if matches(program.variances, name):
         return 1
-    return 2 if re.fullmatch(program.deviations, name) else 0
+    return 2 if matches(program.deviations, name) else 0
 
 
 def _finding(sign: Sign, fit: Estimates) -> Finding:

@@ -47,7 +47,7 @@ NONMEM = Program(
 )
 MONOLIX = Program(
     "Monolix",
-    mark="convergenceIndicator",
+    mark="convergence.?indicator",
     variances=r"(omega|gamma)2_.+",
     deviations=r"(omega|gamma)_.+|[ab]\d*",
     gain=_MONOLIX_GAIN,
@@ -80,8 +80,8 @@ NLMIXR2 = Program(
 UNKNOWN = Program(
     None,
     mark="",
-    variances=r"(?i:omega2|sigma2|var(iance)?)([^a-z].*)?",
-    deviations=r"(?i:omega|sigma|sd)([^a-z2].*)?",
+    variances=r"(omega2|sigma2|var|variance)([^a-z].*)?",
+    deviations=r"(omega|sigma|sd)([^a-z2].*)?",
     gain=_AVERAGE,
     exploration="the number of exploration iterations",
     smoothing="the number of smoothing iterations",
@@ -89,6 +89,10 @@ UNKNOWN = Program(
 )
 
 
+def matches(pattern: str, name: str) -> bool:
+    return re.fullmatch(pattern, name, re.IGNORECASE) is not None
+
+
 def program_of(names: list[str]) -> Program:
     known = (NONMEM, MONOLIX, SAEMIX, NLMIXR2)
-    return next((p for p in known if any(re.fullmatch(p.mark, n) for n in names)), UNKNOWN)
+    return next((p for p in known if any(matches(p.mark, n) for n in names)), UNKNOWN)

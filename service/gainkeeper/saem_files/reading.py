@@ -13,7 +13,7 @@ from gainkeeper.diagnostics.windows import Counts
 from gainkeeper.errors import info, invalid, quote
 from gainkeeper.numerics.arrays import Floats
 from gainkeeper.saem_files.layout import Line, lines_of
-from gainkeeper.saem_files.programs import NONMEM, SAEMIX, Program, program_of
+from gainkeeper.saem_files.programs import MONOLIX, NONMEM, SAEMIX, Program, matches, program_of
 from gainkeeper.saem_files.table import Table, read_table, unreadable
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import Finding
@@ -21,8 +21,8 @@ from gainkeeper.schemas.findings import Finding
 _NONMEM_TITLE = re.compile(r"\W*TABLE NO\.[^:]*:? *([^:]*)")
 _NONMEM_HEADER = re.compile(r"\W*ITERATION\W.*OBJ")
 _NONMEM_RESULTS = -1_000_000_000
-_ITERATION = ("iteration", "iterations", "iter")
-_NO_PARAMETER = (*_ITERATION, "phase", "convergenceindicator", "saemobj", "objf")
+_ITERATION = "iter(ations?)?"
+_NO_PARAMETER = f"{_ITERATION}|phase|objf|{NONMEM.mark}|{MONOLIX.mark}"
 
 
 class Estimates(NamedTuple):
@@ -44,12 +44,15 @@ def read_estimates(content: bytes, exploration: str) -> Estimates:
         raise invalid("limit_exceeded", ("files",), message)
     table = read_table(lines)
     program = program_of(table.names)
-    columns = [c for c, name in enumerate(table.names) if name.lower() not in _NO_PARAMETER]
+    columns = [c for c, name in enumerate(table.names) if not matches(_NO_PARAMETER, name)]
     names = [table.names[column][: limits.NAME_LENGTH] for column in columns]
     if not names:
         raise unreadable("No column holds a parameter. Give a column for each.")
     if (twice := Counter(names).most_common(1)[0])[1] > 1:
-        raise unreadable(f"Two columns are named {quote(twice[0])}. Give each its own name.")
+        raise unreadable(
+            f"Two columns are named {quote(twice[0])}. Give each its own name, in the row just "
+            "above the numbers."
+        )
 
     iterations = _iterations(table, program)
     explored = _end_of_exploration(table, program, iterations, exploration)
@@ -77,13 +80,13 @@ def _saem_lines(lines: list[Line]) -> tuple[list[Line], list[Finding]]:
     return [line for line in lines[first:end] if not _NONMEM_TITLE.match(line[1])], notes
 
 
-def _column(table: Table, *names: str) -> Floats | None:
-    found = (column for column, name in enumerate(table.names) if name.lower() in names)
+def _column(table: Table, pattern: str) -> Floats | None:
+    found = (column for column, name in enumerate(table.names) if matches(pattern, name))
     return next((table.values[:, column] for column in found), None)
 
 
 def _iterations(table: Table, program: Program) -> Counts:
-    numbers = _column(table, *_ITERATION)
+    numbers = _column(table, _ITERATION)
     if numbers is None:  # saemix begins with a row of starts.
         return np.arange(len(table.values)) + (program is not SAEMIX)
     if program is NONMEM:
