@@ -2,6 +2,7 @@
 
 from gainkeeper.cli.tables import print_progress, print_runs, progress_of
 from gainkeeper.cli.terminal import plural, print_findings, print_json, say
+from gainkeeper.cli.weights import print_weights
 from gainkeeper.client import Client
 
 
@@ -25,6 +26,8 @@ def show_run(client: Client, name: str, *, as_json: bool) -> None:
     say(f"{name}: {progress_of(view)}, {plural(len(view.chains), 'open chain')}", "bold")
     say()
     print_progress(view)
+    if view.weights:
+        print_weights(view, view.weights)
     print_findings(view.findings, view)
     if not view.findings:
         say("No findings.")

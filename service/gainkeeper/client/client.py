@@ -168,9 +168,14 @@ class Client:
         return self._call(RunView, "POST", path, record, repeatable=writer is not None)
 
     def freeze(
-        self, name: str, operators: list[str] | None = None, covariances: list[str] | None = None
+        self,
+        name: str,
+        operators: list[str] | None = None,
+        covariances: list[str] | None = None,
+        *,
+        weights: bool = False,
     ) -> RunView:
-        request = {"operators": operators, "covariances": covariances}
+        request = {"operators": operators, "covariances": covariances, "weights": weights or None}
         return self._call(RunView, "POST", run_path(name, "freeze"), request)
 
     def restart(self, name: str, operators: Mapping[str, float | None]) -> RunView:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from threading import Lock
 from types import TracebackType
@@ -14,6 +14,7 @@ from gainkeeper.client.encoding import decode_snapshot, encode, no_content, pack
 from gainkeeper.client.errors import GainkeeperError, UnavailableError
 from gainkeeper.client.http import Connection, Patience, run_path
 from gainkeeper.client.live_operator import LiveOperator
+from gainkeeper.client.live_weights import LiveWeights
 from gainkeeper.client.outbox import Outbox, Parcel
 from gainkeeper.client.recorder import Recorder
 from gainkeeper.schemas.covariances import CovarianceProgress
@@ -55,6 +56,7 @@ class LiveRun:
         self.covariances: dict[str, CovarianceProgress] = dict(view.covariances)
         self._other_recorders: dict[str, Recorder[Any]] = {}
         """By their keys in a checkpoint."""
+        self._opening_weights = view.weights
 
     @property
     def calls(self) -> int:
@@ -73,6 +75,14 @@ class LiveRun:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("A copy of an open run would report twice. Save `run.checkpoint()`.")
+
+    def watch(self, read: Callable[[], Iterable[float]]) -> LiveWeights:
+        """Where weights are tuned. `read` gives the quantities in the chain's present state."""
+        if self._opening_weights is None or "weights" in self._other_recorders:
+            raise GainkeeperError("Call `watch` once, on a run with `schedule.tune_weights`.")
+        weights = LiveWeights(read, self._opening_weights, self.operators, self._lease_ended)
+        self._other_recorders["weights"] = weights
+        return weights
 
     def report(
         self,
@@ -97,10 +107,17 @@ class LiveRun:
         self._unreturned = None
 
     def freeze(
-        self, operators: list[str] | None = None, covariances: list[str] | None = None
+        self,
+        operators: list[str] | None = None,
+        covariances: list[str] | None = None,
+        *,
+        weights: bool = False,
     ) -> None:
         """End the adaptation of the parts named, or of all."""
-        self._change_run("freeze", {"operators": operators, "covariances": covariances})
+        self._change_run(
+            "freeze",
+            {"operators": operators, "covariances": covariances, "weights": weights or None},
+        )
 
     def restart(self, operators: Mapping[str, float | None]) -> None:
         """Restart dual averaging from the values given, or with None from the averaged value."""
@@ -122,6 +139,8 @@ class LiveRun:
         """Report what is pending, and close the chain."""
         patience = Patience(retry_for=retry_for)
         with self._alone():
+            if isinstance(weights := self._other_recorders.get("weights"), LiveWeights):
+                weights._finish()
             self._flush(patience)
             if (writer := self._writer) is not None:
                 self._writer = None

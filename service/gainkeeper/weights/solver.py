@@ -11,6 +11,7 @@ from gainkeeper.weights.mixing import Mixing
 _SHARPNESS = 8
 """Of the smooth maximum. Measured times are good to about 15%, so a sharper one fits noise."""
 _GUARD_PENALTY = 20
+"""On the squared logarithm of its excess. A guard then overshoots its limit by about a tenth."""
 
 
 class CostModel(NamedTuple):

@@ -10,7 +10,7 @@ from gainkeeper.weights import traces
 from gainkeeper.weights.config import end_of_round
 
 ENOUGH_ESS = 200
-_WATCHING_SHARE = 0.015
+_WATCHING_SHARE = 0.01
 """Of the chain's time."""
 _FEWEST_WATCHED = 200
 """Of each operator's proposals in a round, whatever it costs."""
