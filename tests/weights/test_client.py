@@ -47,7 +47,9 @@ def test_a_chain_goes_on_from_its_checkpoint_with_the_weights_and_can_freeze_the
 
 
 def test_misuse_is_named(client):
-    with client.open_run(new_name(), {"operators": [{"id": "a"}]}, mode="create") as run:
-        pytest.raises(GainkeeperError, run.watch, list).match("tune_weights")
-    with client.open_run(new_name(), CONFIG, mode="create") as run:
-        pytest.raises(GainkeeperError, run.watch(lambda: [1]).pick).match("1 numbers for 4")
+    plain = client.open_run(new_name(), {"operators": [{"id": "a"}]}, mode="create")
+    with plain, pytest.raises(GainkeeperError, match="tune_weights"):
+        plain.watch(list)
+    tuned = client.open_run(new_name(), CONFIG, mode="create")
+    with tuned, pytest.raises(GainkeeperError, match="1 numbers for 4"):
+        tuned.watch(lambda: [1]).pick()

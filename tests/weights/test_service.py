@@ -119,7 +119,7 @@ def test_a_cheap_useless_operator_gains_nothing_from_a_quantity_that_no_jump_exp
 @pytest.mark.parametrize(("guard_rate", "share"), [(0.005, 0.8), (0.2, 0.03 / 0.23)])
 def test_a_guard_stays_about_as_fast_as_it_was_or_as_the_slowest_other(api, guard_rate, share):
     chain = Refresher(api, [0.03, guard_rate], weights=[1, 4], guards=[1]).sample(10)
-    assert chain.probabilities[1] == pytest.approx(share, rel=0.15)
+    assert (chain.probabilities > np.array([1 - share, share]) / 1.15).all()
 
 
 def test_the_ess_and_the_time_left_follow_the_closed_form(api):

@@ -18,7 +18,8 @@ def read_variables(content: bytes) -> dict[str, str]:
     try:
         text = content.decode(json.detect_encoding(content)).strip()
         if text.startswith(("{", "[")):
-            # BEAST's own example has line breaks inside its strings.
+            # BEAST's own example has comments, and line breaks inside its strings.
+            text = re.sub(r"(?m)^[ \t]*//.*", "", text)
             given = json.loads(text, strict=False, parse_int=str, parse_float=str)
         else:
             given = dict(pair.split("=", 1) for pair in re.split(r",(?=[^,=]+=)", text) if pair)
