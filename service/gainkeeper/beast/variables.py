@@ -8,6 +8,7 @@ from gainkeeper.errors import invalid, quote
 from gainkeeper.schemas import limits
 
 _USE = re.compile(rb"\$\(([^)=]*)(?:=([^)]*))?\)")
+_LAX_JSON = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|;|(?://|#)[^\n]*+|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _LONGEST_USE = 2**20
 
 Values = dict[bytes, bytes]
@@ -18,8 +19,8 @@ def read_variables(content: bytes) -> dict[str, str]:
     try:
         text = content.decode(json.detect_encoding(content)).strip()
         if text.startswith(("{", "[")):
-            # BEAST's own example has comments, and line breaks inside its strings.
-            text = re.sub(r"(?m)^[ \t]*//.*", "", text)
+            # BEAST's own example has comments, a semicolon for a comma, and line breaks in strings.
+            text = _LAX_JSON.sub(lambda found: found[1] or ("," if found[0] == ";" else ""), text)
             given = json.loads(text, strict=False, parse_int=str, parse_float=str)
         else:
             given = dict(pair.split("=", 1) for pair in re.split(r",(?=[^,=]+=)", text) if pair)
