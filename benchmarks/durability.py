@@ -6,35 +6,64 @@ A trial that finds a wrong count ends in an AssertionError.
 import argparse
 import asyncio
 import json
+import multiprocessing
 import os
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import psutil
 import psycopg
 
 from tests.support import trials
 from tests.support.api import Api
+from tests.support.cluster import simulate_cluster
 from tests.support.postgres import Postgres
-from tests.support.service import Service
+from tests.support.service import Service, environment
+from tests.support.worker_kills import DRAIN_SECONDS, kill_workers
 
 CLIENTS = 32
 DATABASES = ("sqlite", "postgresql")
 
 
+class ForkedService(Service):
+    """Starts from a process that has the modules loaded, which is most of a restart's time."""
+
+    def launch(self):
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["__main__", "gainkeeper.server.main"])
+        arguments = self.port, environment(**self.settings), self.log
+        (child := context.Process(target=_serve, args=arguments)).start()
+        self.process = SimpleNamespace(
+            kill=child.kill, wait=child.join, poll=lambda: child.exitcode
+        )
+        return self
+
+
+def _serve(port, variables, log):
+    from gainkeeper.server.main import serve
+
+    os.environ.update(variables)
+    with log.open("a") as file:
+        os.dup2(file.fileno(), 2)
+    serve("127.0.0.1", port)
+
+
 @contextmanager
-def serving(kind, parent=None):
+def serving(kind, parent=None, start=Service, **settings):
     """A service on a new database under `parent`, and its PostgreSQL cluster if it has one."""
     with TemporaryDirectory() as folder, TemporaryDirectory(dir=parent) as data:
         if kind == "sqlite":
-            with Service(folder, database_url=f"sqlite:///{data}/gainkeeper.db") as service:
+            with start(
+                folder, database_url=f"sqlite:///{data}/gainkeeper.db", **settings
+            ) as service:
                 yield service, None
         else:
             with (
                 Postgres(parent) as postgres,
-                Service(folder, database_url=postgres.new_database()) as service,
+                start(folder, database_url=postgres.new_database(), **settings) as service,
             ):
                 yield service, postgres
 
@@ -46,8 +75,22 @@ def show(title, crowd):
 
 def kills(options):
     for kind in options.databases:
-        with serving(kind) as (service, _):
+        with serving(kind, start=ForkedService) as (service, _):
             show(f"{kind}, {options.times} kills", trials.kill_service(service, options.times))
+
+
+def workers(options):
+    for kind in options.databases:
+        with serving(kind, drain_seconds=DRAIN_SECONDS) as (service, _):
+            tally = kill_workers(service, options.times)
+            print(f"{kind}, {options.times} kills of workers: {dict(tally)}", flush=True)
+
+
+def cluster(options):
+    for seed, kind in enumerate(options.databases):
+        with serving(kind) as (service, _):
+            seen = simulate_cluster(service, steps := 25 * options.times, seed)
+            print(f"{kind}, {steps:,} steps of a cluster: {dict(seen)}", flush=True)
 
 
 def crashes(options):
@@ -137,7 +180,10 @@ def _database_bytes(url):
         return connection.execute("SELECT pg_database_size(current_database())").fetchone()[0]
 
 
-TRIALS = {trial.__name__: trial for trial in (kills, crashes, drops, replicas, disk, endurance)}
+TRIALS = {
+    trial.__name__: trial
+    for trial in (kills, workers, cluster, crashes, drops, replicas, disk, endurance)
+}
 
 
 def main():

@@ -27,6 +27,8 @@ from gainkeeper.schemas.base import ResponseModel
 R = TypeVar("R")
 
 _NICENESS = 10
+# AnyIO raises the second for a process that dies while it starts.
+_LOSSES = anyio.BrokenWorkerProcess, ProcessLookupError, MemoryError
 
 
 class Costed(Protocol):
@@ -101,7 +103,7 @@ class Workers:
         """A short job is left to `finish` when cancelled, as a new process would cost more."""
         async with self._processes:
             with (
-                suppress(anyio.BrokenWorkerProcess, MemoryError),
+                suppress(*_LOSSES),
                 anyio.move_on_after(limits.WORKER_SECONDS, shield=finish),
             ):
                 unlimited = anyio.CapacityLimiter(1)  # The default one goes by the processors.

@@ -9,7 +9,7 @@ import pytest
 
 from tests.interface.samples import CONFIG, STATE, XML
 from tests.support.analyses import SLIDE, analysis
-from tests.support.api import codes, new_name
+from tests.support.api import codes, new_name, without_origin
 from tests.support.service import COMMAND, clean_environment, free_port
 
 TEXT = json.dumps(CONFIG, indent=2, ensure_ascii=False)
@@ -137,7 +137,7 @@ def test_an_exported_run_imports_unchanged(gainkeeper, client, tuned):
     copy = new_name()
     gainkeeper("export", tuned, "-o", "run.json")
     gainkeeper("import", copy, "run.json")
-    assert client.get_snapshot(copy) == client.get_snapshot(tuned)
+    assert without_origin(client.get_snapshot(copy)) == without_origin(client.get_snapshot(tuned))
 
 
 def test_a_snapshot_and_a_configuration_are_told_apart(gainkeeper, tuned):

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.api import new_name
 from tests.support.browser import watched_page
+from tests.support.gateway import Gateway
 from tests.support.needs import program
 from tests.support.service import Service
 
@@ -110,6 +111,12 @@ def test_docs_work_offline_and_send_the_token(browser, guarded):
         assert try_out(page, "open_run") == "201"
         assert try_out(page, "read_beast_analysis") == "200"
         assert try_out(page, "delete_run") == "204"
+
+
+def test_docs_work_behind_a_path_prefix(browser, service):
+    with Gateway(service, "/lab/tuning") as gateway, watched_page(browser, gateway.url) as page:
+        page.goto(f"{gateway.url}/docs")
+        assert try_out(page, "list_runs") == "200"
 
 
 def try_out(page, operation):

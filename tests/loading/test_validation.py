@@ -227,7 +227,7 @@ def test_validation_answers_as_opening_does_and_stores_nothing(api):
     validated = api.validate(document)
     assert api.ok("GET", "/v1/runs", limit=1000) == before
     opened = api.ok("PUT", new_run_path(), document)
-    assert opened | {"name": None, "revision": 0} == validated
+    assert opened | {"name": None, "identity": None, "revision": 0} == validated
     assert [shown["probability"] for shown in opened["operators"].values()] == [0.75, 0.25]
     assert opened["operators"]["b"]["tuning"] is False
 

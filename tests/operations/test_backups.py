@@ -1,17 +1,24 @@
+import random
+import shutil
 import sqlite3
 import stat
 from contextlib import closing
 
 import pytest
+from sqlalchemy import create_engine
 from typer.testing import CliRunner
 
 from gainkeeper import Client
 from gainkeeper.cli import app
-from gainkeeper.store import checksums
+from gainkeeper.errors import SetupError
+from gainkeeper.store import backups, checksums
+from gainkeeper.store.address import Address
 from tests.support import trials
-from tests.support.api import Api
+from tests.support.api import Api, codes
 from tests.support.crowd import Crowd
+from tests.support.needs import ROOT
 
+RELEASED = ROOT / "tests/stored/schema-0001-format-1/gainkeeper.db"
 REPORT = {"operators": {"walk": {"proposals": 30, "accepted": 7}}}
 
 
@@ -120,3 +127,54 @@ def test_a_file_that_is_no_whole_backup_is_refused(sqlite_url, tmp_path):
         newer.execute("UPDATE alembic_version SET version_num = '9999'")
     checksums.seal(whole)
     assert "Upgrade Gainkeeper" in fails(sqlite_url, "restore", whole)
+
+
+def test_a_backup_with_any_byte_changed_is_refused_before_anything_is_written(tmp_path):
+    shutil.copy(RELEASED, tmp_path / "source.db")
+    whole, spoilt, target = (tmp_path / f"{name}.db" for name in ("whole", "spoilt", "target"))
+    succeeds(f"sqlite:///{tmp_path}/source.db", "backup", whole)
+    content = whole.read_bytes()
+    for place in [*range(100), *random.Random(0).sample(range(len(content)), 30)]:
+        spoilt.write_bytes(content[:place] + bytes([content[place] ^ 3]) + content[place + 1 :])
+        with pytest.raises(SetupError, match="checksum"):
+            backups.restore(spoilt, Address.of_file(target))
+    assert not target.exists()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE operators SET gain = '{' WHERE id = 'slide'",
+        "UPDATE operators SET value = -value WHERE id = 'slide'",
+        "UPDATE estimates SET state = replace(state, 'count', 'cound')",
+        "UPDATE points SET value = '[1,' WHERE id = 'slide' AND slot = 0",
+        "UPDATE chains SET handed = '{'",
+    ],
+)
+def test_a_backup_without_a_checksum_is_checked_by_loading_its_runs(damage, tmp_path):
+    shutil.copy(RELEASED, file := tmp_path / "backup.db")
+    with closing(sqlite3.connect(file)) as connection, connection:
+        connection.execute(damage)
+    assert "damaged: ['stored é']" in fails(f"sqlite:///{tmp_path}/target.db", "restore", file)
+    assert not (tmp_path / "target.db").exists()
+    assert "damaged" in fails(f"sqlite:///{file}", "backup", tmp_path / "again.db")
+
+
+def test_a_damaged_run_says_so_and_can_be_deleted(restartable):
+    url = restartable.settings["database_url"]
+    with Api(restartable.url) as api:
+        run = api.create(trials.MIXED_RUN)
+        engine = create_engine(Address.parse(url).url)
+        with engine.begin() as connection:
+            connection.exec_driver_sql(
+                f"UPDATE operators SET gain = '' WHERE run = '{name_of(run)}'"
+            )
+            connection.exec_driver_sql(f"UPDATE runs SET stamp = 0 WHERE name = '{name_of(run)}'")
+        engine.dispose()
+        for request in (("GET", run), ("POST", f"{run}/reports", REPORT), ("PUT", run, {})):
+            assert codes(api.refused(409, *request)) == ["run_damaged"]
+        delete = "delete", name_of(run), "--url", restartable.url
+        assert "cannot be undone" in gainkeeper(url, *delete).output
+        assert "no run named" in fails(url, *delete, "--yes", "misspelt")
+        assert succeeds(url, *delete, "--yes").startswith("Deleted")
+        api.ok("PUT", run, {})

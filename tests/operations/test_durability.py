@@ -8,10 +8,16 @@ import pytest
 from tests.support import trials
 from tests.support.api import Api
 from tests.support.service import Service
+from tests.support.worker_kills import DRAIN_SECONDS, kill_workers
 
 
 def test_kills_under_load_lose_and_double_nothing(restartable):
     trials.kill_service(restartable, times=2)
+
+
+def test_killed_workers_lose_nothing_and_cost_one_retry_each(tmp_path):
+    with Service(tmp_path, drain_seconds=DRAIN_SECONDS) as service:
+        assert kill_workers(service, times=2)["heavy"] >= 2
 
 
 def test_dropped_answers_double_nothing(restartable):

@@ -6,22 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import psutil
-from prometheus_client.parser import text_string_to_metric_families
 
 from gainkeeper import Client
 from gainkeeper.schemas import limits
 from tests.support.api import Api, codes
-from tests.support.service import Service, wait_until
+from tests.support.service import Service, is_listening, metric, wait_until
 
 CONFIG = {"operators": [{"id": "walk", "type": "random_walk", "value": 1}]}
 BATCH = {"walk": {"proposals": 3, "accepted": 1}}
 REPORT = json.dumps({"operators": BATCH}).encode()
-
-
-def metric(api, name, **labels):
-    families = text_string_to_metric_families(api.http.get("/metrics").text)
-    samples = [sample for family in families for sample in family.samples if sample.name == name]
-    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
 @contextmanager
@@ -42,11 +35,6 @@ def wait_for_requests(api, count):
     wait_until(lambda: metric(api, "gainkeeper_requests_in_progress") == count)
 
 
-def is_listening(service):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", service.port)) == 0
-
-
 def test_sigterm_finishes_requests_in_progress_and_leaves_no_process(tmp_path):
     with Service(tmp_path, databse_url="misspelt") as service, Api(service.url) as api:
         run = api.create(CONFIG)
@@ -55,7 +43,7 @@ def test_sigterm_finishes_requests_in_progress_and_leaves_no_process(tmp_path):
         with unfinished(service, f"{run}/reports", REPORT) as finish:
             wait_for_requests(api, 1)
             service.process.send_signal(signal.SIGTERM)
-            wait_until(lambda: not is_listening(service))
+            wait_until(lambda: not is_listening(service.port))
             assert finish() == 200
         assert service.process.wait(30) == 0
 

@@ -207,6 +207,31 @@ def test_runs_are_found_by_a_part_of_their_name_taken_as_text(stored):
     assert [run["name"][-6:] for run in found] == ["Gene_1", "gene_2"]
 
 
+def test_the_filter_ignores_case_in_any_script(stored):
+    prefix = new_name()
+    for name in ("Étude", "e\u0301tude", "etude", "ΔΈΝΤΡΟ"):
+        stored.ok("PUT", f"/v1/runs/~{prefix}{name}", {})
+    for part, matches in (("éTUDE", 2), ("δέντρο", 1)):
+        assert len(stored.ok("GET", "/v1/runs", contains=prefix + part)["runs"]) == matches
+
+
+@pytest.mark.parametrize("order", ["asc", "desc"])
+def test_pages_follow_any_order(stored, order):
+    prefix, steps = new_name(), {"a": 30, "b": 10, "c": 30, "d": 20}
+    for name in "cadb":
+        config = {"operators": [{"id": "w"}], "planned_steps": 1000 if name == "c" else 100}
+        stored.ok("PUT", run := f"/v1/runs/~{prefix}{name}", config)
+        stored.report(run, operators={"w": {"proposals": steps[name], "accepted": 0}})
+    orders = {"name": "abcd", "steps": "bdac", "progress": "cbda", "updated_at": "cadb"}
+    for sort, expected in orders.items():
+        query, found = {"contains": prefix, "sort": sort, "order": order, "limit": 1}, ""
+        while query.get("after", True):
+            page = stored.ok("GET", "/v1/runs", **query)
+            found, query["after"] = found + page["runs"][0]["name"][-1], page["next"]
+        assert found == (expected if order == "asc" else expected[::-1])
+    stored.refused(422, "GET", "/v1/runs", sort="steps", after="a")
+
+
 def test_a_deleted_run_leaves_no_row_and_its_name_starts_afresh(stored, database):
     run = stored.create(MIXED)
     feed(stored, run, random_record(0), 0, ROWS)

@@ -1,6 +1,7 @@
 """A window on one part's history, and the shapes that diagnostics look for in it."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +50,8 @@ class Window(NamedTuple):
 
     def last(self, share: float) -> "Window":
         """The shortest ending that covers this share of the counts."""
-        first = np.searchsorted(self.counts, self.counts[-1] - share * self.length, side="right")
+        start = self.counts[-1] - ceil(share * self.length)  # Near 2^53, a float would round.
+        first = np.searchsorted(self.counts, start, side="right")
         return self.rows(slice(max(0, int(first) - 1), None))
 
     def within_last(self, share: float) -> "Window":

@@ -102,6 +102,13 @@ def steered(run: Run) -> Lineage:
     return run.lineage._replace(from_config=False, alone_since=since)
 
 
+def rewound(before: Lineage, asked: Lineage, reports: int) -> Lineage:
+    """What is left of another chain's reports is still that chain's."""
+    reporter = before.reporter if asked.reporter is None else asked.reporter
+    since = min(before.alone_since, reports) if before.reporter in (None, reporter) else reports
+    return asked._replace(reporter=reporter, alone_since=since)
+
+
 def only_own_work_since(snapshot: Snapshot, chain: str | None, run: Run) -> bool:
     """A caller that does not name its chain is believed only if the run never had another."""
     reporter, since = run.lineage.reporter, run.lineage.alone_since

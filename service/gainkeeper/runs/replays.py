@@ -18,7 +18,14 @@ from gainkeeper.operators.replay import Record, replay
 from gainkeeper.operators.stages import Stage, delay_left, is_tunable, tuning_left
 from gainkeeper.operators.update import finalize
 from gainkeeper.runs import chains, views
-from gainkeeper.runs.state import Outcome, Points, Run, count_request, require_part
+from gainkeeper.runs.state import (
+    Outcome,
+    Points,
+    Run,
+    count_request,
+    require_countable,
+    require_part,
+)
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import FieldPath
 from gainkeeper.schemas.reports import Replay, Sequenced
@@ -63,6 +70,7 @@ def apply_replay(name: str, parsed: ParsedReplay, run: Run | None) -> Outcome:
 def _apply(
     state: Snapshot, ids: list[str], codes: Codes, record: Record
 ) -> tuple[Snapshot, Points]:
+    require_countable(state, len(codes))
     operators = dict(state.operators)
     if unknown := [code for code, key in enumerate(ids) if key not in operators]:
         its_rows = np.flatnonzero(codes == unknown[0])

@@ -18,6 +18,7 @@ from gainkeeper.runs.state import (
     Points,
     Run,
     count_request,
+    require_countable,
     require_part,
     require_run,
     require_storable,
@@ -62,10 +63,12 @@ def apply_report(name: str, parsed: ParsedReport, run: Run | None) -> Outcome:
 
 def _apply(report: Report, run: Run, handed: Mapping[str, float]) -> tuple[Snapshot, Points]:
     points: Points = {}
+    steps = sum(batch.proposals for batch in report.operators.values())
+    require_countable(run.state, steps)
     operators = _tune(run.state, run.context(), report, handed, points)
     state = count_request(
         run.state,
-        steps=sum(batch.proposals for batch in report.operators.values()),
+        steps=steps,
         tuning_calls=sum(
             batch.proposals for key, batch in report.operators.items() if is_tunable(operators[key])
         ),

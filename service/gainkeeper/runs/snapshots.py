@@ -8,7 +8,7 @@ from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.operators.config import check_value
 from gainkeeper.operators.types import full_type_name
 from gainkeeper.runs import views
-from gainkeeper.runs.identity import Birth, identity_from, require_own
+from gainkeeper.runs.identity import Birth, identity_from, require_own, rewound
 from gainkeeper.runs.state import Lineage, Outcome, Run, parts, require_run, require_storable
 from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.history import EventKind
@@ -55,7 +55,7 @@ def put_back(birth: Birth, state: Snapshot, lineage: Lineage, run: Run | None) -
     """A run that holds just this state, and no chain."""
     if run is None:
         return Run(birth.name, birth.revision, state, lineage=lineage)
-    lineage = lineage._replace(alone_since=min(run.lineage.alone_since, state.reports))
+    lineage = rewound(run.lineage, lineage, state.reports)
     return Run(birth.name, run.revision + 1, state, lineage=lineage)
 
 

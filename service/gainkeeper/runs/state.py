@@ -129,11 +129,14 @@ def require_weights(state: Snapshot, path: FieldPath) -> WeightsState:
     return state.weights
 
 
-def count_request(state: Snapshot, steps: int, tuning_calls: int, **sections: Any) -> Snapshot:
-    """Count one request, in which `tuning_calls` of the `steps` were of tunable operators."""
+def require_countable(state: Snapshot, steps: int) -> None:
     if max(state.steps + steps, state.reports + 1) > limits.COUNT:
         message = "This would take the run past 2^53 − 1 proposals. Check `proposals`."
         raise invalid("limit_exceeded", ("operators",), message)
+
+
+def count_request(state: Snapshot, steps: int, tuning_calls: int, **sections: Any) -> Snapshot:
+    """Count one request, in which `tuning_calls` of the `steps` were of tunable operators."""
     schedule = state.schedule
     # As in BEAST, the counter stops at the end of the delay unless tuning is off.
     ceiling = schedule.auto_optimize_delay if schedule.auto_optimize else limits.COUNT

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from pydantic_core import from_json
 from sqlalchemy import Connection, MetaData, select
 
 from gainkeeper.errors import RefusalError, SetupError, quote, suggest
@@ -92,6 +93,8 @@ def _damaged(connection: Connection, names: Iterable[str]) -> list[str]:
             run = read_run(connection, name, 0, None).run
             checked(run.state)
             with reporting_damage(name):
+                for chain in run.chains.values():
+                    from_json(chain.handed)
                 for part in TraceQuery(None, None, 0).parts_of(run):
                     history(read_history(connection, run, TraceQuery(*part, limits.TRACE_POINTS)))
         except RefusalError:

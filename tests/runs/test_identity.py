@@ -1,0 +1,142 @@
+"""Nothing overwrites acknowledged work unless the caller asked for just that."""
+
+import time
+
+import pytest
+
+from gainkeeper import RefusedError
+from gainkeeper.errors import RefusalError
+from gainkeeper.runs import chains
+from gainkeeper.runs.state import Chain, Run
+from gainkeeper.schemas import limits
+from gainkeeper.schemas.runs import Snapshot
+from tests.support.api import codes, new_name, new_run_path
+from tests.support.cluster import simulate_cluster
+
+CONFIG = {"operators": [{"id": "w", "value": 1}]}
+OTHER_START = {"operators": [{"id": "w", "value": 2}]}
+BATCH = {"w": {"proposals": 5, "accepted": 1}}
+
+
+def sample(run, steps):
+    for _ in range(steps):
+        run.operators["w"].record(-1, False)
+    run.report()
+    return run
+
+
+def refused(code):
+    return pytest.raises(RefusedError, match=code)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_clusters_habits_lose_and_double_no_count(service):
+    seen = simulate_cluster(service, steps=300, seed=1)
+    assert min(seen[what] for what in ("rejoined", "rewound", "foreign_snapshot", "find_out")) > 0
+
+
+@pytest.mark.parametrize("rewind", ["own", "all"])
+def test_another_runs_checkpoint_is_refused(client, rewind):
+    checkpoint = sample(client.open_run(other := new_name(), CONFIG), 3).checkpoint()
+    sample(client.open_run(name := new_name(), CONFIG), 50)
+    with refused(f"{other}.*foreign_snapshot"):
+        client.open_run(name, CONFIG, checkpoint=checkpoint, rewind=rewind)
+    revision = client.get_run(name).revision
+    with refused("replace=true"):
+        client.put_snapshot(name, checkpoint["snapshot"], expected_revision=revision)
+    assert client.get_run(name).steps == 50
+    replaced = client.put_snapshot(
+        name, checkpoint["snapshot"], expected_revision=revision, replace=True
+    )
+    assert replaced.steps == 3
+
+
+def test_a_copy_takes_its_first_checkpoint_again_but_is_not_the_original(client):
+    original = sample(client.open_run(new_name(), CONFIG), 3)
+    checkpoint, name = original.checkpoint(), new_name()
+    for _ in range(2):
+        copy = sample(client.open_run(name, CONFIG, checkpoint=checkpoint), 4)
+        assert client.get_run(name).steps == 7
+    with refused("foreign_snapshot"):
+        client.open_run(original.name, CONFIG, checkpoint=copy.checkpoint())
+
+
+def test_a_checkpoint_without_an_origin_still_opens(client):
+    checkpoint = (run := sample(client.open_run(new_name(), CONFIG), 3)).checkpoint()
+    del checkpoint["snapshot"]["origin"], checkpoint["chain"]
+    sample(run, 10)
+    assert client.open_run(run.name, CONFIG, checkpoint=checkpoint).identity == run.identity
+    assert client.get_run(run.name).steps == 3
+
+
+def test_a_requeued_chain_rejoins_its_pool_unless_it_asks_to_rewind_all(client):
+    name = new_name()
+    first, second = (client.open_run(name, CONFIG, mode="either", chain=c) for c in (0, 1))
+    checkpoint = sample(first, 10).checkpoint()
+    sample(second, 20)
+    assert "rejoined" in str(client.open_run(name, CONFIG, checkpoint=checkpoint).findings)
+    assert "rejoined" in str(client.restore(name, CONFIG, checkpoint["snapshot"]).findings)
+    sample(second, 1)
+    assert client.get_run(name).steps == 31
+
+    client.open_run(name, CONFIG, checkpoint=checkpoint, rewind="all")
+    assert client.get_run(name).steps == 10
+    with refused("writer_expired"):
+        second.report()
+
+
+def test_a_requeued_chain_does_not_undo_its_pools_freeze(client):
+    name = new_name()
+    first, second = (client.open_run(name, CONFIG, mode="either", chain=c) for c in (0, 1))
+    checkpoint = sample(first, 10).checkpoint()
+    second.freeze()
+    assert not client.open_run(name, CONFIG, checkpoint=checkpoint).operators["w"].progress.tuning
+
+
+def test_a_lone_chain_is_rewound_also_under_a_new_job_id(client):
+    checkpoint = (run := sample(client.open_run(new_name(), CONFIG, chain=7), 3)).checkpoint()
+    sample(run, 10)
+    client.open_run(run.name, CONFIG, chain=8, checkpoint=checkpoint)
+    view = client.get_run(run.name)
+    assert (view.steps, list(view.chains)) == (3, ["8"])
+
+
+def test_nothing_of_a_deleted_run_acts_on_the_next_of_its_name(client):
+    old = client.open_run(name := new_name(), CONFIG)
+    revision = client.get_run(name).revision
+    client.delete_run(name)
+    client.open_run(name, CONFIG)
+    before = client.get_run(name)
+    for act in (old.checkpoint, old.freeze, lambda: client.delete_run(name, identity=old.identity)):
+        with refused("run_replaced"):
+            act()
+    with refused("revision_conflict"):
+        client.put_snapshot(name, {"format": 1}, expected_revision=revision)
+    assert client.get_run(name) == before
+
+
+def test_create_replaces_a_run_only_if_nothing_is_lost(api):
+    pilot, frozen, started, imported = (
+        *(api.create(CONFIG) for _ in range(2)),
+        new_run_path(),
+        new_run_path(),
+    )
+    api.report(pilot, operators=BATCH)
+    api.ok("POST", f"{frozen}/freeze", {})
+    for _ in range(2):  # Chains that start together send the same request.
+        api.ok("PUT", started, CONFIG, start_from=pilot.rpartition("/")[2])
+    api.ok("PUT", f"{imported}/snapshot", api.snapshot(api.create(OTHER_START)))
+    for run in (frozen, started, imported):
+        assert codes(api.refused(409, "PUT", run, CONFIG)) == ["run_exists"]
+    assert api.ok("PUT", api.create(CONFIG), OTHER_START)["operators"]["w"]["value"] == 2
+
+
+def test_the_longest_idle_chain_gives_up_its_place():
+    now = time.time()
+    live = {str(index): Chain(str(index), "{}", seen_at=now) for index in range(limits.CHAINS)}
+    run = Run("full", 1, Snapshot(format=1), live)
+    with pytest.raises(RefusalError, match="silent for 300 seconds"):
+        chains.open_chain("full", "new", "token", run)
+    live["7"], live["9"] = Chain("7", "{}", seen_at=now - 400), Chain("9", "{}", seen_at=now - 350)
+    opened = chains.open_chain("full", "new", "token", run).run
+    assert opened.chains.keys() ^ live.keys() == {"7", "new"}
