@@ -72,7 +72,9 @@ def detection(fits, seed):
 
 
 def remaining_noise(fits, seed):
-    heading("Noise within a factor of 2 of that between seeds", "Model", "Every row", "Every tenth")
+    heading(
+        "Noise over that between seeds: within 2-fold (median)", "Model", "Every row", "Every tenth"
+    )
     for name, model in MODELS.items():
         paths = simulate(model, [LONG] * (fits // 4), SMOOTHING, seed, data_seed=seed)
         paths = paths[~has_collapsed(model, paths)]
@@ -80,7 +82,8 @@ def remaining_noise(fits, seed):
         given = np.array([[[p.noise for p in fit.parameters] for fit in r] for r in results], float)
         ratios = given / paths[:, [LONG + 100, -1]].std(axis=0, ddof=1)
         near = ((ratios > 1 / 2) & (ratios < 2)).sum(axis=(0, 2))
-        row(name, *(f"{share:.0%}" for share in near / np.isfinite(ratios).sum(axis=(0, 2))))
+        shares, medians = near / np.isfinite(ratios).sum(axis=(0, 2)), np.nanmedian(ratios, (0, 2))
+        row(name, *(f"{s:.0%} ({m:.1f})" for s, m in zip(shares, medians, strict=True)))
 
 
 def large_file(_fits, seed):

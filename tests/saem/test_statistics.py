@@ -1,11 +1,17 @@
 """A live run's statistics: their names, all of their numbers, and their count of iterations."""
 
+import shutil
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 from tests.support.api import Api, codes, new_name, places
 from tests.support.gains import after_exploring, power
 from tests.support.histories import noise, smooth
+from tests.support.needs import ROOT
+from tests.support.service import Service
 
 GAIN = after_exploring(300, power(1))
 
@@ -89,6 +95,15 @@ def test_a_fit_shows_its_iterations_against_its_plan(api, settings, planned):
     api.report(run, statistics=observations([1, 2, 3]))
     for view in (api.ok("GET", run), *api.ok("GET", "/v1/runs", contains=name)["runs"]):
         assert (view["iterations"], view["planned_iterations"]) == (3, planned)
+
+
+def test_a_fit_that_the_first_release_stored_is_listed_with_its_iterations(tmp_path):
+    database = shutil.copy(ROOT / "tests/stored/schema-0001-format-1/gainkeeper.db", tmp_path)
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("DELETE FROM operators")
+    with Service(tmp_path) as service, Api(service.url) as api:
+        (run,) = api.ok("GET", "/v1/runs")["runs"]
+    assert (run["iterations"], run["planned_iterations"]) == (12, 1_000_000)
 
 
 def test_a_sampler_has_no_iterations(api):

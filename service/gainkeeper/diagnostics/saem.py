@@ -194,11 +194,16 @@ class SaemTrace:
         if (points := len(self.explored.counts)) >= windows.FEWEST_POINTS:
             spacing = self.explored.length / (points - 1)
             lag = min(max(1, round(earlier / spacing)), points // 4)
-            centred = self.explored.values / self._sizes
-            centred -= centred.mean(axis=0)
-            spread = np.maximum((centred**2).mean(axis=0), self._resolution**2)
+            values = self.explored.values / self._sizes
+            # What came before the final value was first crossed is travel, not noise.
+            above = self.explored.values > self.smoothing.values[-1]
+            arrived = np.logical_or.accumulate(above != above[0])
+            arrived[-windows.FEWEST_POINTS :] = True
+            counted = arrived.sum(axis=0)
+            centred = (values - values.mean(axis=0, where=arrived)) * arrived
+            spread = np.maximum((centred**2).sum(axis=0), self._resolution**2) / counted
             # A short series understates its own autocorrelation, by about the second term.
-            kept = (centred[lag:] * centred[:-lag]).mean(axis=0) / spread + 2 * lag / points
+            kept = ((centred[lag:] * centred[:-lag]).sum(axis=0) / spread + 2 * lag) / counted
             variance += spread * kept.clip(0, 1) ** (2 * earlier / (lag * spacing))
         remaining: Floats = np.sqrt(variance) * self._sizes
         return remaining

@@ -129,11 +129,11 @@ def _is_undamped(trace: SaemTrace) -> windows.Flags:
     if len(trace.explored.counts) < windows.FEWEST_POINTS:
         return np.zeros(trace.late.values.shape[1], dtype=np.bool_)
     values, _ = scaled_columns(np.vstack([trace.explored.values, trace.late.values]))
-    early, late = (
-        np.abs(np.diff(part, n=2, axis=0)).mean(axis=0)
-        for part in np.split(values, [len(trace.explored.counts)])
-    )
-    undamped: windows.Flags = (late > _UNDAMPED * early) & (early > _RESOLUTION)
+    early, late = np.split(values, [len(trace.explored.counts)])
+    early_turns, late_turns = (np.abs(np.diff(v, n=2, axis=0)).mean(axis=0) for v in (early, late))
+    # An annealed variance falls smoothly, and shows no noise to compare with.
+    was_noisy = early_turns > np.abs(np.diff(early, axis=0)).mean(axis=0) / 2
+    undamped: windows.Flags = was_noisy & (late_turns > _UNDAMPED * early_turns)
     return undamped
 
 
