@@ -156,8 +156,14 @@ KERNEL = '><kernel spec="KernelDistribution$Bactrian"/></operator>'
         ("sa.evolution.operators.SAScaleOperator", 'scaleFactor="0.5"/>', "2.7", ("logit", 0.234)),
         ("sa.evolution.operators.SAScaleOperator", 'scaleFactor="0.5"/>', "3", ("log", 0.3)),
         ("beast.evolution.operators.BMTExchangeOperator", 'delta="0.5"/>', "2.6", ("log", 0.234)),
+        (
+            "beast.evolution.operators.BMTScaleOperator",
+            'scaleFactor="0.5"/>',
+            "2.7",
+            ("logit", 0.234),
+        ),
         ("orc.consoperators.SmallPulley", 'dwindowSize="0.5"/>', "2.7", ("log", 0.234)),
-        ("orc.ner.NEROperator_dAE_dBE_dCE", f'twindowSize="0.5"{KERNEL}', "2.7", ("log", 0.3)),
+        ("orc.consoperators.SimpleDistance", f'twindowSize="0.5"{KERNEL}', "2.7", ("log", 0.3)),
         ("orc.consoperators.UcldScalerOperator", f'scaleFactor="0.5"{KERNEL}', "2.7", ("log", 0.3)),
         ("snap.operators.RateMixer", 'scaleFactors="0.5"/>', "2.7", ("log", 0.234)),
         ("snap.operators.GammaMover", 'scale="0.5"/>', "2.6", ("log", 0.234)),
@@ -180,6 +186,8 @@ def test_a_packages_operator_that_never_tunes_is_shown_so():
     result = checked(analysis(walker, scaler))
     assert [(o.value, o.next_gain) for o in result.operators.values()] == [(2, None), (None, None)]
     assert result.findings == []
+    without_start = checked(analysis(operator("snap.operators.GammaMover")))
+    assert without_start.operators["x"].value is None
 
 
 def test_a_packages_scaler_and_an_operator_in_a_wrapper_are_seen():

@@ -78,12 +78,14 @@ def test_packages_and_unnamed_operators_are_judged_too():
         operator("sa.evolution.operators.SAScaleOperator", id="scaler"),
         operator("some.Leap", id="leap"),
         operator("some.Swap", id="swap"),
+        operator("orc.ner.NEROperator_dAE", id="no window"),
         '<operator spec="SubtreeSlide" weight="1"/>',
     )
     state = state_file(
         FAILING,
         FAILING | {"id": "leap"},
         FAILING | {"id": "swap", "p": "NaN"},
+        FAILING | {"id": "no window", "p": 0},
         FAILING | {"id": "unknown"},
     )
     unnamed = "SubtreeSlide 1 (no id)"

@@ -93,9 +93,4 @@ _CLASSES = _by_name()
 
 
 def classes_among(names: Iterable[str]) -> list[OperatorClass]:
-    """ORC has 47 classes such as `NEROperator_dAB_dCE`, which all tune alike."""
-    return [
-        known._replace(name=name)
-        for name in names
-        for known in _CLASSES.get(name.partition("_d")[0] if ".ner." in name else name, ())
-    ]
+    return [known for name in names for known in _CLASSES.get(name, ())]

@@ -64,7 +64,11 @@ class ConfigBuilder:
             return counted
         known = self.classes[member] = self._replacement(member, declared, path)
         self._check_release(member.element, declared, path)
-        if not known.facts.tunable:
+        # Another release of a package may have other inputs.
+        has_start = known.facts.start or set(known.value_inputs) & {
+            *self._document.values(member.element)
+        }
+        if not known.facts.tunable or not (known.type or has_start):
             return counted | {"type": known.type}
 
         fields: Fields = counted | {"type": known.type} | self._subschedule_settings(member, path)

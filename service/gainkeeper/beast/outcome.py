@@ -106,7 +106,8 @@ def _of_unknown_class(entry: Entry, path: FieldPath, remedy: str) -> Finding | N
     proposals = accepted + entry.reject_for_correction
     is_slice = entry.reject == 0
     nearest = min(max(accepted / max(proposals, 1), CLASSIC_TARGET), _HIGHEST_TARGET)
-    if isinstance(entry.p, str) or is_slice or not odds_if_off(accepted, proposals, nearest):
+    has_step = not isinstance(entry.p, str) and entry.p != 0
+    if not has_step or is_slice or not odds_if_off(accepted, proposals, nearest):
         return None
     failed = entry.failed / max(entry.accept + entry.reject, 1)
     targets = f"{CLASSIC_TARGET:.0%} to {_HIGHEST_TARGET:.0%}, by its class"

@@ -11,7 +11,7 @@ from gainkeeper.beast.operator_class import CLASSIC_TARGET, OperatorClass
 from gainkeeper.operators.types import OperatorType
 from gainkeeper.schemas.beast import BeastVersion
 
-_OLD: tuple[BeastVersion, ...] = ("2.6",)
+_BEAST_2: tuple[BeastVersion, ...] = ("2.6", "2.7")
 _SINCE_2_7: tuple[BeastVersion, ...] = ("2.7", "2.8.0-rc2", "3")
 _BEAST_3 = _SINCE_2_7[1:]
 
@@ -21,7 +21,7 @@ _CLASSIC_SCALER = replace(_SIZE, start=0.75, scale="logit", lower=1e-8, upper=1 
 _BACTRIAN_SCALER = replace(_BACTRIAN, start=0.75, lower=1e-8, upper=10.0)
 _EPOCH = OperatorType(start=0.05, target=0.4)
 
-_class = partial(OperatorClass, type=None, versions=_OLD + _SINCE_2_7)
+_class = partial(OperatorClass, type=None, versions=_BEAST_2 + _BEAST_3)
 _scaler = partial(_class, value_inputs=("scaleFactor",), switch="optimise")
 _counted = partial(_class, facts=OperatorType(tunable=False))
 
@@ -36,9 +36,9 @@ def _distance(name: str, value_input: str = "twindowSize") -> OperatorClass:
 
 
 def _renamed(known: OperatorClass) -> list[OperatorClass]:
-    """Before 2.7, some packages put their classes among BEAST's own."""
+    """Before 2.7, some packages put their classes among BEAST's own. 2.7 maps those names."""
     old_name = f"beast.evolution.operators.{known.short_name}"
-    return [known._replace(name=old_name, versions=_OLD), known._replace(versions=_SINCE_2_7)]
+    return [known._replace(name=old_name, versions=_BEAST_2), known._replace(versions=_SINCE_2_7)]
 
 
 def _core_scaler(name: str) -> list[OperatorClass]:
@@ -61,8 +61,6 @@ PACKAGE_CLASSES = [
     _sized(
         "orc.consoperators.UcldScalerOperator", "scaleFactor", replace(_CLASSIC_SCALER, start=1.0)
     )._replace(with_kernel=replace(_BACTRIAN, start=1 - 1e-8, lower=1e-8, upper=1 - 1e-8)),
-    _distance("orc.operators.MetaNEROperator")._replace(switch="optimize"),
-    _distance("orc.ner.NEROperator")._replace(switch="optimize"),
     _counted("orc.operators.AdaptableOperatorSampler"),
     _counted("multitypetree.operators.MultiTypeTreeScale"),  # Its `scaleFactor` never tunes.
     *_core_scaler("bmodeltest.evolution.operators.BMTScaleOperator"),

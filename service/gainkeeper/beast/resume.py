@@ -132,8 +132,8 @@ def _restored(
     document: Document, member: Member, start: OperatorState, entry: Entry
 ) -> OperatorState:
     operator, path = with_entry(start, entry), ("state", member.key, "p")
-    if start.value is None:
-        return operator
+    if start.value is None or (start.type is None and entry.p == "NaN"):
+        return operator  # Not every release of a package stores its value.
     if isinstance(entry.p, str) or not _can_tune(start, entry.p):
         message = (
             f"The state file gives this operator the value {entry.p}, from which it can never "

@@ -5,7 +5,7 @@ from typing import Any
 from gainkeeper.beast.document import Document
 from gainkeeper.beast.elements import Element
 from gainkeeper.beast.messages import with_input_names
-from gainkeeper.errors import RefusalError, error, moved, quote, suggest, warning
+from gainkeeper.errors import RefusalError, error, info, moved, quote, suggest
 from gainkeeper.operators.config import FALLBACK_EXPONENT
 from gainkeeper.runs.config import load, read_config
 from gainkeeper.schemas.beast import BeastVersion
@@ -72,7 +72,7 @@ def _check_class_and_inputs(document: Document, element: Element) -> None:
             f"The schedule {quote(document.spec(element))} is none of BEAST's own. "
             "The other findings say what BEAST's own schedule would do."
         )
-        document.note(element, warning("unknown_schedule", ("schedule",), message))
+        document.note(element, info("unknown_schedule", ("schedule",), message))
         return
     for name in [name for name in document.values(element) if name not in _INPUTS][:10]:
         message = f"A schedule has no input {quote(name)}. {suggest(name, _INPUTS)}"

@@ -123,8 +123,9 @@ class ColumnMovers:
         model = self._model
         nodes = {node for source in self._sources(column) for node in model.state_nodes_of(source)}
         movers = {member for node in nodes for member in model.movers(node)}
-        by_weight = sorted(movers, key=lambda member: (-(member.share or 0), member.key))
-        return [member.key for member in by_weight] if len(nodes) <= _MOST_NODES else []
+        holders = {holder for node in nodes for holder in model.users(node)}
+        ranked = sorted(movers, key=lambda m: (m.element not in holders, -(m.share or 0), m.key))
+        return [member.key for member in ranked] if len(nodes) <= _MOST_NODES else []
 
     def _sources(self, column: str) -> list[Element]:
         if re.match(r"(logP\()?mrca|(height|monophyletic)\(", column):

@@ -81,7 +81,7 @@ class TraceColumn(ResponseModel):
     ess: float
     """Its effective sample size, without the first tenth of the rows."""
     operators: list[str]
-    """With the XML: those that move it, the heaviest first. None for a sum such as `posterior`."""
+    """With the XML: those that move it, its own first. Empty for a sum such as `posterior`."""
 
 
 class TraceSummary(ResponseModel):
