@@ -26,7 +26,6 @@ anolis.py fills in the sequences.
             </distribution>
         </distribution>
 
-        <operatorschedule spec="gainkeeper.ServiceSchedule" run="$(run=anolis)"/>
         <operator id="birthScaler" spec="BactrianScaleOperator" parameter="@birthRate" weight="3"/>
         <operator id="rootScaler" spec="BactrianScaleOperator" tree="@tree" rootOnly="true" scaleFactor="0.1" weight="3"/>
         <operator id="treeScaler" spec="BactrianScaleOperator" tree="@tree" scaleFactor="0.1" weight="3"/>

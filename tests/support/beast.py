@@ -1,56 +1,84 @@
-"""Real BEAST 2.7, from Debian's packages, on the anolis analysis in examples/beast."""
+"""Real BEAST 2.7 from Debian's packages: stock, or through `gainkeeper beast`."""
 
+import atexit
 import json
-import re
+import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
+from tempfile import mkdtemp
+
+import numpy as np
 
 from examples.beast.anolis import ALIGNMENT, analysis
-from tests.support.needs import ROOT
-from tests.support.service import clean_environment
+from gainkeeper.beast.installation import DEBIAN
+from tests.support.needs import need, program
+from tests.support.service import COMMAND, environment
 
-EXAMPLE = ROOT / "examples" / "beast"
 BEAST_EXAMPLES = ALIGNMENT.parents[1]
 
 
-class Anolis:
-    """The analysis in a folder of its own. Without a `url`, BEAST tunes itself."""
+def need_beast():
+    need(BEAST_EXAMPLES.exists(), "Debian's beast2-mcmc and beast2-mcmc-examples")
 
-    def __init__(self, folder, url=None, **variables):
-        self.folder, self.url = Path(folder), url
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self.xml = self.folder / "anolis.xml"
-        self.state = self.folder / "anolis.xml.state"
-        text = analysis()
-        self.xml.write_text(text if url else re.sub("<operatorschedule .*/>", "", text))
-        self.variables = variables
 
-    def start(self, *options, seed=1, **variables):
-        given = ",".join(f"{name}={value}" for name, value in (self.variables | variables).items())
-        return subprocess.Popen(
-            [EXAMPLE / "run", "-D", given, "-seed", str(seed), *options, self.xml],
-            cwd=self.folder,
-            env=clean_environment() | {"GAINKEEPER_URL": self.url or ""},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-        )
+@cache
+def java_with(*classes):
+    """The start of a command that runs one of the Java files in this folder, with BEAST's jars."""
+    need_beast()
+    atexit.register(shutil.rmtree, folder := mkdtemp())
+    sources = [Path(__file__).with_name(f"{name}.java") for name in classes]
+    subprocess.run([program("javac"), "-cp", f"{DEBIAN}/*", "-d", folder, *sources], check=True)
+    return "java", "-cp", f"{folder}:{DEBIAN}/*", classes[0]
 
-    def run(self, *options, **settings):
-        """What BEAST prints."""
-        printed, _ = self.start(*options, **settings).communicate()
-        assert "Total calculation time" in printed, printed
-        return printed
 
-    def tuning(self):
-        return tuning_in(self.state.read_text())
+def stock_command():
+    return [*java_with("Stock"), "-version_file", str(DEBIAN / "version.xml")]
 
-    def logged(self, column):
-        lines = (self.folder / "anolis.log").read_text().splitlines()
-        header, *rows = (line.split() for line in lines if not line.startswith("#"))
-        return [float(row[header.index(column)]) for row in rows]
+
+def start(folder, *command, url=None, **variables):
+    """`variables` are for the environment."""
+    need_beast()
+    return subprocess.Popen(
+        list(map(str, command)),
+        cwd=folder,
+        env=environment(url=url) | variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+    )
+
+
+def finish(process, exit_code=0):
+    """What it prints."""
+    printed, _ = process.communicate(timeout=600)
+    assert process.returncode == exit_code, printed[-4000:]
+    return printed
+
+
+def stock(folder, *arguments):
+    printed = finish(start(folder, *stock_command(), *arguments))
+    assert "Total calculation time" in printed, printed[-4000:]
+    return printed
+
+
+def gainkeeper_beast(folder, *arguments, exit_code=0, **settings):
+    return finish(start(folder, COMMAND, "beast", *arguments, **settings), exit_code)
+
+
+def write_anolis(folder):
+    need_beast()
+    (file := folder / "anolis.xml").write_text(analysis())
+    return file
+
+
+def read_log(path):
+    """Its columns by name, without the first tenth."""
+    lines = (line for line in path.read_text().splitlines() if not line.startswith("#"))
+    header, *rows = (line.rstrip().split("\t") for line in lines)
+    return dict(zip(header, np.array(rows[len(rows) // 10 :], float).T, strict=True))
 
 
 def tuning_in(state):

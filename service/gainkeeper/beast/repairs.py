@@ -72,19 +72,20 @@ def _stretch(document: Document, _selection: Selection, member: Member) -> Repai
     return Repair(member, problem, "Remove its `meanRate`.", edits) if edits else None
 
 
-def _multivariate(document: Document, _selection: Selection, member: Member) -> Repair | None:
-    edits = []
+def _multivariate(document: Document, selection: Selection, member: Member) -> Repair | None:
+    edits, left = [], 0
     for transform, removal in _removals(document, member.element, "transformations"):
-        if (document.spec(transform) or "").endswith("$LogTransform"):
-            continue  # On the log scale, its Jacobian for a tree is right.
         moved = list(_removals(document, transform, "f"))
-        trees = [edit for element, edit in moved if _is_tree(document, element)]
+        is_exact = (document.spec(transform) or "").endswith("$LogTransform")
+        trees = [edit for element, edit in moved if _is_tree(document, element) and not is_exact]
         edits += [removal] if trees and len(trees) == len(moved) else trees
+        left += len(moved) - len(trees)
     if not edits:
         return None
     problem = "It scales a tree without the Jacobian, which makes trees too short."
-    harmless_if_empty = Edit(member.element, {"allowNonsense": "true"})
-    return Repair(member, problem, "Take the tree out of it.", [*edits, harmless_if_empty])
+    if not left:
+        return Repair(member, problem, *_disabling(document, selection, member))
+    return Repair(member, problem, "Take the tree out of it.", edits)
 
 
 def _exchange(document: Document, _selection: Selection, member: Member) -> Repair | None:

@@ -2,7 +2,7 @@
 
 import typer
 
-from gainkeeper.cli import run_commands, service_commands
+from gainkeeper.cli import beast_commands, run_commands, service_commands
 
 app = typer.Typer(
     help="Gain schedules and durable tuning state for adaptive MCMC and SAEM.",
@@ -12,4 +12,5 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(run_commands.commands)
+app.add_typer(beast_commands.commands, name="beast")
 app.add_typer(service_commands.commands)

@@ -38,14 +38,25 @@ def import_run(
     say(f"Imported {name} at {plural(view.steps, 'proposal')}.", "bold")
 
 
-def export_run(client: Client, name: str, state: Path | None, output: Path | None) -> None:
-    snapshot = client.get_snapshot(name)
-    if state is None:
-        content = as_json_text(snapshot).encode()
-    else:
+def export_run(
+    client: Client, name: str, xml: Path | None, beast: BeastOptions, output: Path | None
+) -> None:
+    is_saved = name.endswith(".gainkeeper.json")
+    snapshot = decode(Path(name).read_bytes()) if is_saved else client.get_snapshot(name)
+    if xml:
+        from gainkeeper.beast.tuned import tuned_analysis
+        from gainkeeper.cli.beast_process import read_definitions, repaired_source
+
+        values = read_definitions(beast.define or [], [beast.variables] if beast.variables else [])
+        content, _ = tuned_analysis(
+            repaired_source(xml, values, (2, 7)), validate(Snapshot, snapshot)
+        )
+    elif beast.state:
         from gainkeeper.beast.state import write_state
 
-        content = write_state(state.read_bytes(), Snapshot.model_validate(snapshot))
+        content = write_state(beast.state.read_bytes(), validate(Snapshot, snapshot))
+    else:
+        content = as_json_text(snapshot).encode()
     if output is None:
         sys.stdout.buffer.write(content)
     else:

@@ -153,10 +153,21 @@ def export(
     state: Annotated[
         Path | None, typer.Option(help="Give this BEAST state file with the run's tuning in it.")
     ] = None,
+    xml: Annotated[
+        Path | None, typer.Option(help="Give this BEAST analysis with the run's tuning in it.")
+    ] = None,
+    define: Define = None,
+    variables: Variables = None,
     url: Url = _LOCAL,
 ) -> None:
-    """Write a run's snapshot, or a BEAST state file with its tuning."""
-    from gainkeeper.cli import import_export
+    """Write a run's snapshot, or a BEAST state file or analysis with its tuning.
 
+    In place of a name, give the .gainkeeper.json file that `beast run` saved.
+    """
+    from gainkeeper.cli import import_export, inputs
+
+    if state and xml:
+        raise typer.BadParameter("Give --state or --xml, not both.")
     with _service(url) as client:
-        import_export.export_run(client, name, state, output)
+        beast = inputs.BeastOptions(state, define, variables, None)
+        import_export.export_run(client, name, xml, beast, output)

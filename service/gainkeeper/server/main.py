@@ -11,11 +11,12 @@ from contextlib import closing, suppress
 import uvicorn
 
 from gainkeeper.api.app import create_app
+from gainkeeper.api.auth import Tokens
 from gainkeeper.errors import SetupError
 from gainkeeper.keeper import Keeper
 from gainkeeper.server import logs
 from gainkeeper.server.protocol import HttpProtocol
-from gainkeeper.server.settings import read_settings, unknown_variables
+from gainkeeper.server.settings import Settings, read_settings, unknown_variables
 from gainkeeper.server.tokens import tokens_for
 from gainkeeper.store.store import Store
 from gainkeeper.workers import Workers
@@ -41,26 +42,30 @@ def serve(host: str, port: int) -> None:
         bound_host, bound_port = listener.getsockname()[:2]
         tokens = tokens_for(settings, bound_host)
         with closing(Store(address.url)) as store:
-            app = create_app(
-                Keeper(store, Workers(settings.workers)), tokens, settings.max_requests
-            )
-            _collect_rarely()
-            config = uvicorn.Config(
-                app,
-                http=HttpProtocol,
-                lifespan="off",
-                ws="none",
-                log_config=None,
-                access_log=False,
-                proxy_headers=False,
-                server_header=False,
-                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-                timeout_graceful_shutdown=settings.drain_seconds,
-            )
+            keeper = Keeper(store, Workers(settings.workers))
+            server = server_for(keeper, tokens, settings)
             url = f"http://{f'[{host}]' if ':' in host else host}:{bound_port}"
             logger.info("Serving at %s", url, extra={"database": str(address)})
-            uvicorn.Server(config).run([listener])
+            server.run([listener])
     logger.info("Stopped")
+
+
+def server_for(keeper: Keeper, tokens: Tokens, settings: Settings) -> uvicorn.Server:
+    app = create_app(keeper, tokens, settings.max_requests)
+    _collect_rarely()
+    config = uvicorn.Config(
+        app,
+        http=HttpProtocol,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=settings.drain_seconds,
+    )
+    return uvicorn.Server(config)
 
 
 def _collect_rarely() -> None:

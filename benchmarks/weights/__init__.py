@@ -1,0 +1,1 @@
+"""Tuned operator weights against stock BEAST, on real analyses."""

@@ -1,0 +1,130 @@
+"""Run as `taskset -c 1 python -m benchmarks.weights CACHE`. It takes about 100 minutes."""
+
+import argparse
+import json
+import re
+from pathlib import Path
+from statistics import fmean, geometric_mean
+
+from benchmarks.tables import heading, row
+from benchmarks.weights import measures
+from benchmarks.weights.analyses import ANALYSES
+from benchmarks.weights.arms import ARMS, folder_of, measure
+
+SEEDS = (1, 2)
+
+
+def seconds(folder, record="time", clock="wall"):
+    return json.loads((folder / f"{record}.json").read_text())[clock]
+
+
+class Arm:
+    """The finished runs of one analysis in one way."""
+
+    def __init__(self, cache, name, arm, reference=None):
+        folders = (folder_of(cache, name, arm, seed) for seed in SEEDS)
+        self.folders = [folder for folder in folders if (folder / "time.json").exists()]
+        samples = [measures.trees(folder) for folder in self.folders]
+        self.reference = reference or [tree for sample in samples for tree in sample]
+        self.columns = [measures.columns(folder) for folder in self.folders]
+        self.topology = [measures.topology(sample, self.reference) for sample in samples]
+        self.rates = self._rates(self.columns)
+        self.tree_rates = self._rates([clades | distances for clades, distances in self.topology])
+
+    def _rates(self, summaries):
+        return [
+            min(summary.ess for summary in each.values()) / seconds(folder)
+            for each, folder in zip(summaries, self.folders, strict=True)
+            if each
+        ]
+
+    def means(self):
+        clades = [clades for clades, _ in self.topology]
+        return measures.pooled(self.columns) | measures.pooled(clades)
+
+
+def listed(numbers, form=".3g"):
+    return ", ".join(format(number, form) for number in numbers) or "–"
+
+
+def ratio(rates, stock):
+    return [geometric_mean(rates) / geometric_mean(stock)] if rates and stock else []
+
+
+def overhead(folder):
+    found = re.search(
+        r"waited for ([\d.]+) and watched for ([\d.]+\d)", (folder / "time.txt").read_text()
+    )
+    return (float(found[1]) + float(found[2])) / seconds(folder)
+
+
+def report(cache, names):
+    results = {}
+    for name in names:
+        stock = Arm(cache, name, "stock")
+        if stock.folders:
+            results[name] = stock, *(Arm(cache, name, arm, stock.reference) for arm in ARMS[1:])
+
+    titles = "Analysis", "Stock", "`beast run`", "Ratio", "`tuned.xml`", "Ratio", "Pilot, s"
+    heading("Smallest ESS per second of wall time, by seed", *titles)
+    gains = [], []
+    for name, (stock, *arms) in results.items():
+        cells = []
+        for arm, gained in zip(arms, gains, strict=True):
+            gained += ratio(arm.rates, stock.rates)
+            cells += listed(arm.rates), listed(ratio(arm.rates, stock.rates))
+        row(
+            name,
+            listed(stock.rates),
+            *cells,
+            listed((seconds(f, "pilot") for f in arms[1].folders), ".0f"),
+        )
+    means = [listed([geometric_mean(gained)] if gained else []) for gained in gains]
+    row("Geometric mean", "", "", means[0], "", means[1], "")
+
+    titles = (
+        "Trees over stock's",
+        "Over stock's slowest column",
+        "Means compared",
+        "Largest difference",
+    )
+    heading("Trees and posterior, for `beast run` and `tuned.xml`", "Analysis", *titles)
+    for name, (stock, *arms) in results.items():
+        arms = [arm for arm in arms if arm.folders]
+        errors = [measures.differences(stock.means(), arm.means()) for arm in arms]
+        row(
+            name,
+            *(
+                listed(r for arm in arms for r in ratio(arm.tree_rates, rates))
+                for rates in (stock.tree_rates, stock.rates)
+            ),
+            listed(map(len, errors), "d"),
+            listed(map(max, errors), ".1f"),
+        )
+
+    heading("Times", "Analysis", *ARMS, "Watching and waiting", "Largest wall over processor time")
+    for name, arms in results.items():
+        busy = max(seconds(f) / seconds(f, clock="cpu") for arm in arms for f in arm.folders)
+        walls = (listed(map(seconds, arm.folders), ".0f") for arm in arms)
+        shares = [overhead(folder) for folder in arms[1].folders]
+        row(name, *walls, listed([fmean(shares)] if shares else [], ".1%"), f"{busy:.2f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cache", type=Path, help="a folder for the runs, outside the project")
+    parser.add_argument("--analyses", nargs="+", default=list(ANALYSES), choices=ANALYSES)
+    parser.add_argument("--arms", nargs="*", default=ARMS, choices=ARMS, help="to run, if missing")
+    parser.add_argument("--seeds", nargs="+", default=SEEDS, type=int, choices=SEEDS)
+    parser.add_argument("--no-report", action="store_true")
+    given = parser.parse_args()
+    for seed in given.seeds:
+        for name in given.analyses:
+            for arm in given.arms:
+                measure(given.cache.absolute(), name, arm, seed)
+    if not given.no_report:
+        report(given.cache, given.analyses)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+package gainkeeper;
+
+import beast.base.core.Log;
+import java.util.List;
+
+/** Starts BEAST without its launcher, which checks for updates, and gives a true exit code. */
+public final class Main {
+    /** For a failure that has been explained, so that the caller need add nothing. */
+    private static final int EXPLAINED = 3;
+
+    /** BEAST itself exits with 0 after most exceptions. */
+    private static volatile int exitCode = 1;
+
+    private Main() {}
+
+    public static void main(String[] arguments) {
+        if (!List.of(arguments).contains("-validate")) {
+            Runtime runtime = Runtime.getRuntime();
+            runtime.addShutdownHook(new Thread(() -> runtime.halt(exitCode)));
+        }
+        // A chain that outlived a killed command would write to the logs of the resumed one.
+        ProcessHandle.current().parent().ifPresent(
+                command -> command.onExit().thenRun(() -> System.exit(1)));
+        beastfx.app.beast.BeastMain.main(arguments);
+    }
+
+    static void finished() {
+        exitCode = 0;
+    }
+
+    static void fail(String message) {
+        Log.err("error: " + message);
+        exitCode = EXPLAINED;
+        System.exit(EXPLAINED);
+    }
+}
