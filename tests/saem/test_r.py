@@ -114,15 +114,16 @@ cat(gk_value(gk_report(run, list(s = 5)), "s"))
 
 
 def test_a_report_that_is_repeated_after_an_outage_counts_once(start, tmp_path):
-    with Service(tmp_path / "service") as service, Api(service.url) as api:
+    with Service(tmp_path / "service", tokens="r-4be1") as service, Api(service.url) as api:
         (tmp_path / "script.R").write_text(REPEATS_A_FAILED_REPORT)
-        process = start("script.R", url=service.url)
+        process = start("script.R", url=service.url, GAINKEEPER_TOKEN="r-4be1")
         wait_until((tmp_path / "opened").exists)
         service.kill()
         (tmp_path / "stopped").touch()
         wait_until((tmp_path / "failed").exists)
         service.start()
         assert finish(process)[0] == "unavailable 3"
+        api.http.headers["Authorization"] = "Bearer r-4be1"
         assert api.ok("GET", "/v1/runs/fit")["steps"] == 1
 
 

@@ -30,6 +30,12 @@ with_ids <- function(parts, section) {
 }
 
 prepare_part <- function(part, section) {
+  if (section == "operators" && any(c("covariance", "size") %in% names(part))) {
+    fail(paste(
+      "This package does not record for an operator with a `covariance` or a `size`.",
+      "Use an entry in `covariances`, or an operator for each value."
+    ))
+  }
   start <- part[["start"]]
   if (is.null(start) || is.list(start) && !is.data.frame(start)) {
     return(part)

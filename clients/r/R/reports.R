@@ -14,10 +14,10 @@ gk_record <- function(run, id, log_alpha, accepted) {
     failed <- is.na(log_alpha) | is.na(accepted)
     log_alpha[failed] <- -Inf
     accepted[failed] <- FALSE
-    if (is.null(operator$warned)) {
-      operator$warned <- TRUE
-      warning(sprintf("'%s': a result is NA or NaN. Such proposals count as rejections.", id))
-    }
+    warn_once(run, id, "a result is NA or NaN. Such proposals count as rejections.")
+  }
+  if (any(log_alpha > 0 & !accepted)) {
+    warn_once(run, id, "a proposal with `log_alpha` above 0 was rejected. Is it a probability?")
   }
   log_alpha[log_alpha > 0] <- 0
   suspendInterrupts({
@@ -27,6 +27,14 @@ gk_record <- function(run, id, log_alpha, accepted) {
   })
   if (operator$proposals >= operator$lease) flush_counts(run)
   invisible(run)
+}
+
+warn_once <- function(run, id, problem) {
+  message <- sprintf("'%s': %s", id, problem)
+  if (!message %in% run$seen) {
+    run$seen <- c(run$seen, message)
+    warning(message, call. = FALSE)
+  }
 }
 
 gk_report <- function(run, statistics = list(), regressions = list(), covariances = list()) {

@@ -55,7 +55,9 @@ expect_equal(stored(run)$operators$w[c("proposals", "accepted")], list(proposals
 sample_normal(run, 0, 300)
 expect_identical(gk_value(gk_close(run), "w"), frozen)
 
-run <- gk_open(new_name(), list(operators = list(w = list(value = 1, gain = list(kind = "dual_averaging")))))
+dual_averaging <- list(value = 1, gain = list(kind = "dual_averaging"))
+run <- gk_open(new_name(), list(operators = list(w = dual_averaging)))
+expect_warning(gk_record(run, "w", 0.3, FALSE), "Is it a probability")
 expect_equal(gk_value(gk_restart(run, c(w = 0.25)), "w"), 0.25)
 if (.Platform$OS.type == "unix") {
   child <- parallel::mcparallel(tryCatch(gk_record(run, "w", 0, TRUE), error = conditionMessage))
