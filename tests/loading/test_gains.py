@@ -95,7 +95,7 @@ def test_the_tail_alone_decides_whether_a_gain_may_not_settle(api, gain, settles
         ({"kind": "dual_averaging"}, "invalid_value", "gain.kind"),
         ({"exponent": 0.6}, "missing_field", "gain.kind"),
         (piecewise((-5, constant(1)), tail=power(1)), "invalid_value", "gain.phases[0].steps"),
-        (piecewise((0, constant(1)), tail=power(1)), "invalid_value", "gain.phases[0].steps"),
+        (piecewise((-1, constant(1)), tail=power(1)), "invalid_value", "gain.phases[0].steps"),
         (piecewise((3, listed(1, 1)), tail=power(1)), "invalid_value", "gain.phases[0]"),
         (piecewise((3, constant(1)), tail=constant(0)), "invalid_value", "gain"),
         (listed(1, 0.5), "gain_exhausted", "steps"),

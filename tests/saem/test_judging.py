@@ -98,7 +98,9 @@ def test_a_small_variance_that_found_its_level_has_not_collapsed(healthy):
 
 @pytest.mark.parametrize("value", [0, 1e-12, 3])
 def test_a_fixed_parameter_stays_quiet(cut_short, value):
-    fixed = of_table(with_column(cut_short[0], "omega2.V", value), 10).parameters[4]
+    path = with_column(cut_short[0], "omega2.V", value)
+    path[1:9, 4] *= 1 + 1e-14
+    fixed = of_table(path, 10).parameters[4]
     assert (fixed.fixed, fixed.signs, fixed.noise, fixed.value) == (True, [], None, value)
 
 

@@ -33,7 +33,8 @@ def judge(fit: Estimates) -> SaemFit:
     join = max(0, int(np.searchsorted(iterations, fit.explored, side="right")) - 1)
     whole = Window(iterations, np.zeros(len(iterations)), values, np.zeros_like(iterations))
     exploration, smoothing = whole.rows(slice(join + 1)), whole.rows(slice(join, None))
-    fixed = (values == values[0]).all(axis=0)
+    # A program may round a fixed value on its way to the log scale and back.
+    fixed = np.isclose(values.min(axis=0), values.max(axis=0), rtol=1e-12, atol=0)
 
     signs: list[Sign] = []
     noise: list[float | None] = [None] * len(fit.names)
@@ -170,7 +171,7 @@ def _finding(sign: Sign, fit: Estimates) -> Finding:
     program = fit.program
     remedy = {
         "variance_collapsed": (
-            f"The data may not support it: fix it at 0, or take it out of the model. If they do, "
+            "The data may not support it: fix it at 0, or take it out of the model. If they do, "
             f"too few chains can lose it by chance: raise {program.chains}."
         ),
         "exploration_too_short": f"Raise {program.exploration}.{program.auto_stop}",

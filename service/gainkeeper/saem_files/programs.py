@@ -49,7 +49,7 @@ MONOLIX = Program(
     "Monolix",
     mark="convergence.?indicator",
     variances=r"(omega|gamma)2_.+",
-    deviations=r"(omega|gamma)_.+|[ab]\d*",
+    deviations=r"(omega|gamma)_(?!pop$).+|[ab]\d*",
     gain=_MONOLIX_GAIN,
     exploration="`nbExploratoryIterations`",
     smoothing="`nbSmoothingIterations`",
