@@ -199,3 +199,14 @@ def test_stock_beast_resumes_from_a_state_file_with_our_tuning(api, tmp_path):
     slide = tuning_in(state.read_text())["slide"]
     assert slide["p"] == pytest.approx(report["operators"]["slide"]["value"], rel=1e-14)
     assert slide["p"] < 0.9 and 5_000 < slide["accept"] + slide["reject"] < 5_100
+
+
+def test_a_step_on_whole_numbers_never_rounds_to_0_and_is_written_whole(tmp_path):
+    narrow = 'spec="Normal" mean="3" sigma="0.4"'
+    case = priors.parameter("x", 'value="3"', narrow, 3, "", "IntegerParameter", 3) + priors.gamma(
+        "y"
+    )
+    case = case.tested("DeltaExchangeOperator", 'intparameter="@x" integer="true" delta="4"')
+    (tmp_path / "a.xml").write_text(case.xml(1000, tuning=True))
+    gainkeeper_beast(tmp_path, "tune", "--max-steps", 60_000, "a.xml", "-o", "tuned.xml")
+    assert 'delta="1"' in (tmp_path / "tuned.xml").read_text()

@@ -50,7 +50,7 @@ final class Operators {
         String id = operator.getID() == null ? operator.getClass().getSimpleName() : operator.getID();
         id = ids.add(id) ? id : id + " #" + leases.size();
         JSONObject config = new JSONObject().put("id", id).put("weight", declared.getOrDefault(operator, 0.0));
-        boolean tuned = !fixed && SizeProbe.describe(operator, config);
+        boolean tuned = !fixed && new SizeProbe(operator).describe(config);
         if (tuned) {
             config.putOpt("target_acceptance", target(operator));
             config.putOpt("type", isCore(operator) ? operator.getClass().getName() : null);

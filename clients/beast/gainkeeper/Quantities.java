@@ -52,6 +52,7 @@ final class Quantities {
         long trees = state.stream().filter(Tree.class::isInstance).count();
         for (StateNode node : state) {
             if (node instanceof Tree tree) {
+                addShape(tree);
                 addPairs(tree, (int) Math.max(2, PAIRS_OF_TAXA / trees));
             } else if (!logged.contains(node)) {
                 addElements(node, idOf(node), PER_UNLOGGED_PARAMETER);
@@ -85,7 +86,7 @@ final class Quantities {
         for (Source source : sources) {
             try {
                 source.reader.read(all, source.from);
-            } catch (RuntimeException unreadable) { // Text, or a parameter that has shrunk.
+            } catch (RuntimeException unreadable) { // Such as a parameter that has shrunk.
                 Arrays.fill(all, source.from, source.to, Double.NaN);
             }
         }
@@ -128,18 +129,21 @@ final class Quantities {
                 values[from + index] = ((Function) item).getArrayValue(index);
             }
         };
-        add(List.of(header), agree(parsing, direct, header.length) ? direct : parsing);
+        double[] parsed = sample(parsing, header.length);
+        if (parsed != null) {
+            add(List.of(header), Arrays.equals(parsed, sample(direct, header.length)) ? direct : parsing);
+        }
     }
 
-    private static boolean agree(Reader parsing, Reader direct, int count) {
-        double[] parsed = new double[count], read = new double[count];
+    /** Null if it cannot be read that way. */
+    private static double[] sample(Reader reader, int count) {
         try {
-            parsing.read(parsed, 0);
-            direct.read(read, 0);
-        } catch (RuntimeException notAFunction) {
-            return false;
+            double[] values = new double[count];
+            reader.read(values, 0);
+            return values;
+        } catch (RuntimeException unreadable) {
+            return null;
         }
-        return Arrays.equals(parsed, read);
     }
 
     private void addElements(Function function, String id, int most) {
@@ -149,6 +153,19 @@ final class Quantities {
         add(ids, (values, from) -> {
             for (int index = 0; index < elements.length; index++) {
                 values[from + index] = function.getArrayValue(elements[index]);
+            }
+        });
+    }
+
+    /** All the heights together drift slowly against a rate or a population size. */
+    private void addShape(Tree tree) {
+        String of = " of " + idOf(tree);
+        add(List.of("sum of heights" + of, "sum of roots of heights" + of), (values, from) -> {
+            values[from] = values[from + 1] = 0;
+            for (int node = tree.getLeafNodeCount(); node < tree.getNodeCount(); node++) {
+                double height = tree.getNode(node).getHeight();
+                values[from] += height;
+                values[from + 1] += Math.sqrt(Math.abs(height));
             }
         });
     }

@@ -3,6 +3,7 @@ package gainkeeper;
 import beast.base.core.Input;
 import beast.base.inference.Operator;
 import beast.base.inference.OperatorSchedule;
+import java.util.List;
 import org.json.JSONException;
 import org.json.JSONObject;
 
@@ -11,46 +12,56 @@ import org.json.JSONObject;
  * BEAST's interface has no other way to ask for the scale, the bounds, or whether tuning is on.
  */
 final class SizeProbe extends OperatorSchedule {
-    private static final double STEP = 0.01, TYPICAL = 0.6, HUGE = 1e200;
+    private static final double STEP = 0.01, TYPICAL = 0.6, HUGE = 1e200, UNBOUNDED = 1e100;
+    /** A smaller step on whole numbers rounds to 0, and stops BEAST. */
+    private static final double SMALLEST_WHOLE_STEP = 0.5000000001;
+
+    private final Operator operator;
+    private double step;
+
+    SizeProbe(Operator operator) {
+        this.operator = operator;
+    }
 
     @Override
-    public double calcDelta(Operator operator, double logAlpha) {
-        return STEP;
+    public double calcDelta(Operator asking, double logAlpha) {
+        return step;
     }
 
     /** Adds the size's settings. False if the service cannot tune it, and it stays as it was. */
-    static boolean describe(Operator operator, JSONObject config) throws JSONException {
+    boolean describe(JSONObject config) throws JSONException {
         double start = operator.getCoercableParameterValue();
-        Input<?> limit = operator.getInputs().get("limit"); // It follows the tree's height.
-        if (Double.isNaN(start) || (limit != null && limit.get() instanceof Double l && l > 0)) {
+        boolean followsTheTree = input("limit") instanceof Double limit && limit > 0;
+        if (Double.isNaN(start) || followsTheTree) {
             return false;
         }
-        operator.setOperatorSchedule(new SizeProbe());
-        String scale = scaleAt(operator, TYPICAL);
+        operator.setOperatorSchedule(this);
+        String scale = scaleAt(TYPICAL);
         if (scale == null) {
-            scale = scaleAt(operator, start);
+            scale = scaleAt(start);
         }
         if (scale == null) {
             operator.setCoercableParameterValue(start);
             return false;
         }
-        double end = scale.equals("logit") ? 1 : HUGE;
-        double lower = allowed(operator, 1 / HUGE), upper = allowed(operator, end);
-        double value = allowed(operator, start > 0 && start < end ? start : TYPICAL);
-        if (lower > 1 / HUGE || scale.equals("identity")) {
+        double end = scale.equals("logit") ? 1 : UNBOUNDED;
+        double lower = tuned(1 / HUGE, 0), upper = tuned(end == 1 ? 1 : HUGE, 0);
+        if (input("intparameter") instanceof List<?> whole && !whole.isEmpty()) {
+            lower = Math.max(lower, SMALLEST_WHOLE_STEP);
+        }
+        if (lower > 1 / UNBOUNDED || scale.equals("identity")) {
             config.put("lower", lower);
         }
         if (upper < end) {
             config.put("upper", upper);
         }
+        double value = Math.max(lower, Math.min(upper, start > 0 && start < end ? start : TYPICAL));
         config.put("scale", scale).put("value", value);
         return true;
     }
 
-    private static String scaleAt(Operator operator, double value) {
-        double before = allowed(operator, value);
-        operator.optimize(0);
-        double after = operator.getCoercableParameterValue();
+    private String scaleAt(double value) {
+        double before = tuned(value, 0), after = tuned(before, STEP);
         if (isStep(Math.log(after / before))) {
             return "log";
         }
@@ -64,8 +75,16 @@ final class SizeProbe extends OperatorSchedule {
         return Math.abs(moved / STEP - 1) < 1e-6;
     }
 
-    private static double allowed(Operator operator, double value) {
+    /** The size after a step from that value, and within the operator's bounds. */
+    private double tuned(double value, double by) {
+        step = by;
         operator.setCoercableParameterValue(value);
+        operator.optimize(0);
         return operator.getCoercableParameterValue();
+    }
+
+    private Object input(String name) {
+        Input<?> input = operator.getInputs().get(name);
+        return input == null ? null : input.get();
     }
 }

@@ -14,6 +14,7 @@ from gainkeeper.beast.schedules import BACTRIAN
 from gainkeeper.beast.selection import Member
 from gainkeeper.beast.source import Source
 from gainkeeper.errors import invalid, quote
+from gainkeeper.operators.types import INTEGER_FLOOR
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.runs import Snapshot
 from gainkeeper.weights.views import probabilities
@@ -84,7 +85,10 @@ def _size(source: Source, member: Member, tuned: Sequence[OperatorState]) -> dic
     if min(state.tuning_proposals for state in tuned) < _SETTLED_PROPOSALS:
         return {}
     given = [name for name in known.value_inputs if name in document.values(member.element)]
-    size = {(given or known.value_inputs)[-1]: _rounded(median_low(values))}
+    value = median_low(values)
+    if (first.lower or 0) >= INTEGER_FLOOR and "delta" in known.value_inputs:
+        value = floor(value + 0.5)  # BEAST wants a whole start for a step on whole numbers.
+    size = {(given or known.value_inputs)[-1]: _rounded(value)}
     running = known
     if member.in_run and BACTRIAN in document.class_names(source.selection.schedule):
         running = known.replacement or known

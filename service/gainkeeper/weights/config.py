@@ -26,9 +26,10 @@ def declared_shares(operators: Operators) -> dict[str, float]:
     return {key: max(share, limits.SMALLEST_SHARE) for key, share in shares.items()}
 
 
-def cautious(declared: Floats) -> Floats:
-    """The start. A rare operator is often the one that the slowest quantity needs."""
-    return (declared + 1 / len(declared)) / 2
+def cautious(declared: Floats, seconds: Floats) -> Floats:
+    """While little is known. A rare operator is often the one that the slowest quantity needs."""
+    trials = seconds**-0.5
+    return (declared + trials / trials.sum()) / 2  # type: ignore[no-any-return]
 
 
 def end_of_round(state: WeightsState) -> int:
@@ -44,7 +45,7 @@ def init(config: RunConfig, operators: Operators, findings: list[Finding]) -> We
     if problems or not config.schedule.tune_weights:
         return None
     count = len(config.quantities)
-    start = cautious(np.array(list(declared.values())))
+    start = cautious(np.array(list(declared.values())), np.ones(len(declared)))
     paired = np.linspace(0, count - 1, min(count, jumps.most_paired(len(declared))))
     return WeightsState(
         quantities=config.quantities,

@@ -122,7 +122,7 @@ def _moved(
     best = best_weights(model, floors, free)
 
     ess = len(draws) / rows[~guards].max()
-    target = best + (cautious(declared) - best) * _TRUSTED_ESS / (_TRUSTED_ESS + ess)
+    target = best + (cautious(declared, model.seconds) - best) * _TRUSTED_ESS / (_TRUSTED_ESS + ess)
     target = np.where(free, target, present)
     state = _with_weights(state, present + _STEP * (target - present), declared, held)
     weights = np.array([past[-1] for past in state.probabilities.values()])
