@@ -21,6 +21,7 @@ def add_required(table: str, name: str, kind: Any, default: Any) -> None:
 
 def upgrade() -> None:
     add_lineage()
+    add_warmups()
     add_weights()
     add_fit_progress()
     add_required("operators", "failed", sa.BigInteger, "0")
@@ -89,3 +90,9 @@ def add_weights() -> None:
         sa.Column("run", KEY, sa.ForeignKey("runs.name", ondelete="CASCADE"), primary_key=True),
         sa.Column("state", sa.Text, nullable=False),
     )
+
+
+def add_warmups() -> None:
+    add_required("operators", "acceptance_surplus", sa.Double, "0")
+    op.add_column("operators", sa.Column("covariance", sa.Text))
+    op.add_column("operators", sa.Column("array", sa.Text))

@@ -1,10 +1,11 @@
 """Dual averaging, and the ways in which adaptation ends."""
 
 import math
+from itertools import count
 
 import pytest
 
-from tests.support.api import Api, codes, new_run_path, places
+from tests.support.api import Api, codes, new_name, new_run_path, places
 from tests.support.needs import reference_json
 from tests.support.service import Service
 
@@ -44,6 +45,56 @@ def test_dual_averaging_matches_pymc_across_a_restart(tmp_path):
             for ours, theirs in (("value", "step_size"), ("averaged_value", "step_size_avg")):
                 expected = pytest.approx(case["pymc"][theirs], rel=1e-12, abs=0)
                 assert [state[ours] for state in error_trace] == expected
+
+
+@pytest.mark.parametrize("has_writer", [False, True])
+def test_results_that_used_one_value_are_one_step(api, has_writer):
+    split, whole = api.create(dual()), api.create(dual())
+    writer, sequence, value = api.ok("PUT", f"{split}/chains/0")["writer"], count(1), 1.0
+    for acceptances in ([0.2, 0.5, 0.8], [1, 0.9, 0.5], [0.9, 0.9, 0.6]):
+        for acceptance in acceptances:
+            report = {"x": {"proposals": 1, "mean_acceptance": acceptance, "value": value}}
+            sender = {"writer": writer, "sequence": next(sequence)} if has_writer else {}
+            shown = api.report(split, operators=report, **sender)["operators"]["x"]
+        expected, value = step(api, whole, sum(acceptances) / 3), shown["value"]
+        for field in ("value", "averaged_value"):
+            assert shown[field] == pytest.approx(expected[field], rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("gain", "frozen", "mean", "accepted", "off"),
+    [
+        ({"kind": "auto"}, False, 0.8, True, False),
+        ({"kind": "power", "exponent": 0.6}, False, 0.8, False, False),
+        ({"kind": "dual_averaging"}, True, 0.98, True, True),
+        ({"kind": "dual_averaging"}, True, 0.3, True, True),
+        ({"kind": "dual_averaging"}, True, 0.8, True, False),
+    ],
+)
+def test_nuts_is_judged_by_its_mean_acceptance(client, gain, frozen, mean, accepted, off):
+    with client.open_run(new_name(), dual(gain=gain, tune_until=30 if frozen else None)) as run:
+        for draw in range(2000):
+            run.operators["x"].record(math.log(0.8 if draw < 30 else mean), accepted)
+    assert ("off_target" in [f.code for f in client.diagnostics(run.name).findings]) == off
+
+
+def test_a_probability_in_place_of_its_logarithm_is_named(client):
+    with client.open_run(new_name(), {"operators": [{"id": "x", "type": "random_walk"}]}) as run:
+        with pytest.warns(RuntimeWarning, match="not a probability") as seen:  # noqa: PT031
+            for _ in range(2000):
+                run.operators["x"].record(0.3, False)
+        assert [warning.filename for warning in seen] == [__file__]
+    assert "impossible_acceptance" in [finding.code for finding in run.findings]
+
+
+def test_a_type_on_another_scale_is_tuned_or_refused(api):
+    walk = {"id": "x", "type": "random_walk", "scale": "identity"}
+    for settings in ({}, {"value": 1}, {"gain_exponent": 0.6}):
+        run = api.create({"operators": [walk | settings]})
+        assert 0 < api.replay(run, [("x", False, -99)] * 2000)["operators"]["x"]["value"] < 1e-3
+    for operator in (walk | {"scale": "logit"}, walk | {"type": "BactrianScaleOperator"}):
+        findings = api.refused(422, "POST", "/v1/validate", {"operators": [operator]})
+        assert places(findings) == {("missing_field", "operators[0].value")}
 
 
 def test_an_exported_warm_up_goes_on_as_if_unbroken(api):

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from gainkeeper.operators.update import next_gain_of, warnings_of
 from gainkeeper.schemas import limits
-from gainkeeper.simulation.comparison import initial_state
+from gainkeeper.simulation.comparison import initial_state, repeat
+from gainkeeper.simulation.samplers import ideal_size
 from gainkeeper.simulation.scenario import Scenario, run
 from gainkeeper.simulation.targets import TARGETS
-from tests.support.api import Api, codes, new_run_path
+from tests.support.api import Api, codes, new_name, new_run_path
 from tests.support.tuning import AUTO, GAINS, TUNING, after_report, lease_of, walk_acceptance
 
 IDEAL = 2 / tan(0.44 * pi / 2)
@@ -77,6 +78,35 @@ def test_a_lasting_shift_is_still_followed_after_lingering():
     for width, proposals in ((1e-3, 3000), (1, 1000), (1e-3, 20_000)):
         operator = follow(operator, width, proposals)
     assert operator.memory.lingering and distance(operator, 1e-3) < 0.1
+
+
+def test_a_visit_to_a_heavy_tail_does_not_unsettle_the_value():
+    target = TARGETS["heavy_tailed"]
+    ideal, scenario = ideal_size(target, target.acceptance, 100_000), Scenario(target, 20_000)
+    operator = initial_state(AUTO, 1000 * ideal, target.acceptance)
+    traces = [repeat(operator, scenario, ideal, (seed,)).error_trace for seed in range(15)]
+    assert np.median([trace.settling_time(0, 20_000) for trace in traces]) < 219  # Stan's rule.
+
+
+@pytest.mark.parametrize(("width", "trapped"), [(1e-4, True), (0.2, False)])
+def test_a_chain_that_a_narrow_region_holds_is_named(client, width, trapped):
+    with client.open_run(new_name(), {"operators": [WALK | {"value": 1e6}]}) as live:
+        walk, random = live.operators["walk"], np.random.default_rng(0)
+        for step in range(20_000):
+            chance = walk_acceptance(walk.value / (1 if step < 500 else width))
+            walk.record(log(chance), random.random() < chance)
+    assert ("trapped" in [f.code for f in client.diagnostics(live.name).findings]) == trapped
+
+
+def test_it_is_the_default_of_our_own_types_alone(api):
+    types = ["random_walk", "mala", "hmc", "nuts", "BactrianSubtreeSlide", None]
+    config = {"operators": [{"id": str(each), "type": each, "value": 1} for each in types]}
+    shown = api.validate(config)["operators"].values()
+    assert [each["gain_exponent"] or each["gain"]["kind"] for each in shown] == [
+        *["auto"] * 4,
+        0.6,
+        1,
+    ]
 
 
 def test_a_spike_keeps_its_mass():

@@ -13,11 +13,11 @@ from pydantic_core import from_json
 from gainkeeper.client.encoding import decode_snapshot, encode, no_content, packed_rows
 from gainkeeper.client.errors import GainkeeperError, UnavailableError
 from gainkeeper.client.http import Connection, Patience, run_path
-from gainkeeper.client.live_operator import LiveOperator
+from gainkeeper.client.live_operator import live_operators
 from gainkeeper.client.live_weights import LiveWeights
 from gainkeeper.client.outbox import Outbox, Parcel
 from gainkeeper.client.recorder import Recorder
-from gainkeeper.schemas.covariances import CovarianceProgress
+from gainkeeper.schemas.covariances import CovarianceView
 from gainkeeper.schemas.regressions import RegressionProgress
 from gainkeeper.schemas.runs import ReportAnswer, RunView
 from gainkeeper.schemas.statistics import StatisticProgress
@@ -47,13 +47,10 @@ class LiveRun:
         view = connection.call(RunView.model_validate_json, "PUT", path, query=query)
         self._writer = view.writer
         self._outbox = Outbox(connection, run_path(self.name, "reports"), view.writer, self._adopt)
-        self.operators = {
-            key: LiveOperator(key, progress, self._lease_ended)
-            for key, progress in view.operators.items()
-        }
+        self.operators = live_operators(view, self._lease_ended)
         self.statistics: dict[str, StatisticProgress] = dict(view.statistics)
         self.regressions: dict[str, RegressionProgress] = dict(view.regressions)
-        self.covariances: dict[str, CovarianceProgress] = dict(view.covariances)
+        self.covariances: dict[str, CovarianceView] = dict(view.covariances)
         self._other_recorders: dict[str, Recorder[Any]] = {}
         """By their keys in a checkpoint."""
         self._opening_weights = view.weights
@@ -218,7 +215,17 @@ class LiveRun:
         if parcel.batches:
             self._outbox.send(parcel, patience)
 
+    def _misses_final_factors(self, response: ReportAnswer | RunView) -> bool:
+        """A chain of a pool learns of another's freeze when one of its operators stops tuning."""
+        return bool(self.covariances.keys() - response.covariances.keys()) and any(
+            key in self.operators and self.operators[key].tuning and not progress.tuning
+            for key, progress in response.operators.items()
+        )
+
     def _adopt(self, response: ReportAnswer | RunView) -> None:
+        if self._misses_final_factors(response):
+            view = self._connection.call(RunView.model_validate_json, "GET", run_path(self.name))
+            self.covariances.update(view.covariances)
         for key in response.operators.keys() & self.operators.keys():
             self.operators[key]._adopt(response)
         for recorder in self._other_recorders.values():

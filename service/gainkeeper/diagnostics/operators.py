@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gainkeeper.diagnostics import windows
+from gainkeeper.diagnostics.covariances import check_own_covariance
 from gainkeeper.diagnostics.windows import Window
 from gainkeeper.errors import info, warning
 from gainkeeper.gains.sums import total_gain
 from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.thinning import Point
 from gainkeeper.operators import scales
-from gainkeeper.operators.rules import rule_of
 from gainkeeper.operators.stages import RunContext, Stage, is_tunable, proposals_left
 from gainkeeper.operators.update import is_at_bound, next_gain_of
 from gainkeeper.schemas import limits
@@ -32,6 +32,9 @@ _LARGE_GAIN = 0.1
 _LASTING_SPREAD = 0.15
 _FADING_SPREAD = 0.45
 _WILD_SPREAD = 2.0
+_TRAPPED = log(30)
+_CLEAR_SURPLUS = 12
+"""Acceptances in a row of reports, beyond half of what the target asks for."""
 
 
 class RunOutlook(NamedTuple):
@@ -47,6 +50,7 @@ class RunOutlook(NamedTuple):
 def check_operator(
     operator: OperatorState, points: Sequence[Point], outlook: RunOutlook, path: FieldPath
 ) -> Iterator[Finding]:
+    yield from check_own_covariance(operator, path)
     if operator.value is None or outlook.run.stage is Stage.DELAY or len(points) < 2:
         return
     trace = Window.of(points)
@@ -59,7 +63,9 @@ def check_operator(
         yield from _check_stuck(operator, late, outlook, path)
     if len(tuned) and (while_tuning := trace.rows(slice(tuned[-1] - tuned[0] + 1))).length:
         late = while_tuning.last(1 / 2)
-        if while_tuning.length >= _FEWEST_TUNED:
+        # The value of an operator with its own covariance moves whenever the factor does.
+        if while_tuning.length >= _FEWEST_TUNED and operator.covariance is None:
+            yield from _check_trapped(operator, while_tuning, path)
             yield from _check_drift(operator, late, chance, path)
             yield from _check_swings(operator, late, path)
 
@@ -81,15 +87,6 @@ def _is_off_target(operator: OperatorState, late: Window, chance: float) -> bool
     if not side or side != _side(late.last(1 / 4), target, _LAGGING_ODDS):
         return False
     error = _acceptance(late) - target
-    remembered = rule_of(operator.gain).mean_error(operator)
-    # NUTS has no accept step, so its count of acceptances may say little. Dual averaging
-    # remembers the statistic that it tuned on.
-    if (
-        remembered is not None
-        and (late.gains[-1] or side > 0)
-        and side * remembered < abs(error) / 4
-    ):
-        return False
     blocks = late.blocks()
     rates = np.diff(blocks.accepted) / np.diff(blocks.counts)
     if len(rates) > 2 and abs(error) < windows.critical_t(chance) * rates.std(ddof=1) / sqrt(
@@ -181,6 +178,26 @@ def _positions(operator: OperatorState, window: Window) -> Floats:
         code = scales.LOG
     positions = [[scales.to_position(code, value)] for value in window.values[:, 0].tolist()]
     return np.clip(positions, -1e100, 1e100)  # Their squares must stay finite.
+
+
+def _check_trapped(operator: OperatorState, trace: Window, path: FieldPath) -> Iterator[Finding]:
+    """Whether the chain once moved well with a far wider value than it has had of late."""
+    if operator.scale == "identity":
+        return
+    positions, half = _positions(operator, trace)[:, 0], len(trace.last(1 / 2).counts)
+    wide = positions > np.quantile(positions[-half:], 0.9) + _TRAPPED
+    surplus = np.diff(trace.accepted) - np.diff(trace.counts) * operator.target_acceptance / 2
+    totals = np.append(0, (surplus * (wide[:-1] & wide[1:])).cumsum())
+    gains = totals - np.minimum.accumulate(totals)
+    if gains[end := int(gains.argmax())] >= _CLEAR_SURPLUS:
+        yield warning(
+            "trapped",
+            path,
+            f"Until proposal {trace.counts[end]:,} the chain moved well with the value "
+            f"{trace.values[end, 0]:.3g}, but now it needs {trace.values[-1, 0]:.3g}. Unless its "
+            "burn-in ended there, a narrow region holds it, and the draws overstate that region. "
+            "Reparametrise, or add an operator of the wider size with `optimize` set to false.",
+        )
 
 
 def _check_drift(

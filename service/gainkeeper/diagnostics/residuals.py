@@ -10,7 +10,7 @@ from gainkeeper.estimators.regression import significance
 from gainkeeper.estimators.regression.residuals import root_mean_square, tested_count
 from gainkeeper.estimators.regression.significance import in_own_units
 from gainkeeper.gains.sequence import gain_at
-from gainkeeper.numerics.arrays import Floats
+from gainkeeper.numerics.arrays import Floats, scaled_columns
 from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.regressions import RegressionState
 
@@ -18,6 +18,9 @@ _FEWEST_TESTED = 20
 _LEFT_BY_START = 1e-7
 _LEFT_BY_ROUNDING = 1e-12
 _CHEBYSHEV_SDS = 3
+_TINY = 1e-300
+_COLLINEAR = 1e18
+_SET_BY_START = 0.05
 _GROWTH = 1.5
 _GROWTH_BY_CHANCE = 0.001
 
@@ -47,7 +50,30 @@ def check_regressions(
     regressions: Mapping[str, RegressionState], _traces: object
 ) -> Iterator[Finding]:
     for key, regression in regressions.items():
+        yield from _check_determined(regression, ("regressions", key))
         yield from check_residuals(regression, ("regressions", key))
+
+
+def _check_determined(state: RegressionState, path: FieldPath) -> Iterator[Finding]:
+    """Whether the rows set each coefficient of `rls`, and not its start or rounding error."""
+    if state.method != "rls" or state.count < max(_FEWEST_TESTED, state.dimension):
+        return
+    from scipy.linalg import solve_triangular
+
+    root, sizes = scaled_columns(np.array(state.information_root))
+    with np.errstate(all="ignore"):
+        # How much of its variance a coefficient owes to the other columns: 1 if they are unrelated.
+        inverse = solve_triangular(root + _TINY * np.eye(len(root)), np.eye(len(root)))
+        inflation = (inverse**2).sum(axis=1)
+        share_of_start = inflation / sizes**2 / state.initial_variance
+    if len(loose := np.flatnonzero(~(inflation < _COLLINEAR) | (share_of_start > _SET_BY_START))):
+        yield warning(
+            "coefficients_undetermined",
+            path,
+            f"The rows do not determine the coefficients {loose[:10].tolist()}, counted from 0. "
+            "Their columns are nearly collinear, or too small for `initial_variance` "
+            f"({state.initial_variance:g}). Remove a column, or centre and rescale them.",
+        )
 
 
 def check_residuals(state: RegressionState, path: FieldPath) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from gainkeeper.diagnostics.covariances import check_covariances
 from gainkeeper.diagnostics.operators import RunOutlook, check_operator
 from gainkeeper.diagnostics.residuals import check_regressions
 from gainkeeper.diagnostics.statistics import check_statistics
@@ -24,6 +25,7 @@ _OWN_PROPOSALS = 1_000
 _ESTIMATE_CHECKS: dict[Section, Callable[[Any, Mapping[str, list[Point]]], Iterator[Finding]]] = {
     "statistics": check_statistics,
     "regressions": check_regressions,
+    "covariances": check_covariances,
 }
 
 

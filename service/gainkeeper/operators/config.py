@@ -1,10 +1,13 @@
 """From an operator's configuration to its first state, with every setting checked."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from statistics import geometric_mean
 
 from gainkeeper.errors import RefusalError, error, info, warning
 from gainkeeper.gains.checks import check_settles
 from gainkeeper.operators import scales, types
+from gainkeeper.operators.extensions import with_array, with_covariance
 from gainkeeper.operators.types import OperatorType
 from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.gains import LogarithmicGain, PowerGain, Schedule
@@ -15,10 +18,12 @@ from gainkeeper.schemas.operators import (
     Scale,
     ScheduleConfig,
 )
-from gainkeeper.schemas.rules import AnyGain
+from gainkeeper.schemas.rules import AnyGain, AutoGain
 
+_OWN_TYPES = "the types 'random_walk', 'mala', 'hmc' and 'nuts'"
 _TYPE_OPTIONS = {
-    "dimension": "the type 'random_walk'",
+    "dimension": _OWN_TYPES,
+    "covariance": _OWN_TYPES,
     "integer": "BEAST's delta exchanges",
     "tree_height": "subtree slides",
     "taxa": "subtree slides",
@@ -52,9 +57,11 @@ def resolve(
     findings += _check_applies(config, facts, path)
 
     scale = config.scale or facts.scale
-    if scale != facts.scale:  # A type's start and bounds belong to its own scale.
-        facts = OperatorType(target=facts.target, exponent=facts.exponent)
+    if scale != facts.scale:
+        facts = _on_other_scale(facts, config, path, findings)
     value = facts.start if config.value is None else config.value
+    if config.values:
+        value = geometric_mean(config.values)
     lower, upper = (None, None) if value is None else _bounds(config, facts, scale, value)
     gain, source = resolve_gain(config, schedule, facts)
     is_default = {
@@ -69,7 +76,8 @@ def resolve(
         weight=config.weight,
         gain=gain,
         gain_source=source,
-        target_acceptance=config.target_acceptance or types.default_target(facts, config.dimension),
+        target_acceptance=config.target_acceptance
+        or types.default_target(type_name, config.dimension),
         scale=scale,
         lower=lower,
         upper=upper,
@@ -78,8 +86,24 @@ def resolve(
         value=value,
         defaulted=[name for name, default in is_default.items() if default],
     )
-    findings += check_value(state, path)
-    return state
+    findings += (errors := list(check_value(state, path)))
+    if not errors and facts.is_own:
+        state = with_covariance(state, config, path, findings)
+    return state if errors else with_array(state, config, path, findings)
+
+
+def _on_other_scale(
+    facts: OperatorType, config: OperatorConfig, path: FieldPath, findings: list[Finding]
+) -> OperatorType:
+    """A type's start and bounds belong to its own scale. A step size stays above 0 on any."""
+    bare = OperatorType(target=facts.target, exponent=facts.exponent, is_own=facts.is_own)
+    if facts.is_own and config.scale == "identity":
+        floor = scales.runaway_bounds("log", abs(config.value or 1))[0]
+        return replace(bare, start=facts.start, lower=floor)
+    if facts.start is not None and config.value is None:
+        message = f"The type's start is not for the {config.scale} scale. Give a start `value`."
+        findings.append(error("missing_field", (*path, "value"), message))
+    return bare
 
 
 def _is_implied(given: float | None, of_type: float | None, resolved: float | None) -> bool:
@@ -118,7 +142,7 @@ def _check_applies(
     if not facts.tunable and config.value is not None:
         message = f"{config.type} has nothing to tune. Remove the value {config.value:g}."
         yield error("setting_does_not_apply", (*path, "value"), message)
-    elif config.value is None and facts.start is None:
+    elif config.value is None and config.values is None and facts.start is None:
         if config.lower is not None and config.upper is not None and config.lower > config.upper:
             yield _crossed_bounds(config.lower, config.upper, path)
         unused = [name for name in _TUNING_SETTINGS if getattr(config, name) is not None]
@@ -218,6 +242,8 @@ def resolve_gain(
         return own[0], "operator"
     if shared := list(_gains_set_on(schedule).values()):
         return shared[0], "schedule"
+    if facts.is_own:
+        return AutoGain(kind="auto"), "type"
     if facts.exponent is not None:
         return beast_gain(facts.exponent), "type"
     return beast_gain(FALLBACK_EXPONENT), "fallback"

@@ -6,6 +6,7 @@ Leases depend on counts and never on a clock, so a seeded chain is reproducible.
 from math import floor
 
 from gainkeeper.gains.sequence import span_at
+from gainkeeper.operators import arrays, warmup
 from gainkeeper.operators.rules import rule_of
 from gainkeeper.operators.stages import RunContext, Stage, proposals_left
 from gainkeeper.operators.update import is_at_bound
@@ -33,7 +34,12 @@ def lease(operator: OperatorState, run: RunContext, next_gain: float | None) -> 
             ends.append(_patience(operator.proposals))
         else:
             rule, tuned = rule_of(operator.gain), operator.tuning_proposals
-            ends += [rule.lease(rule.init(operator), tuned), _patience(tuned)]
+            allowed = rule.lease(rule.init(operator), tuned)
+            if operator.covariance is not None:
+                allowed = warmup.lease(operator, operator.covariance, allowed)
+            elif operator.array is not None:
+                allowed = arrays.lease(operator, allowed)
+            ends += [allowed, _patience(tuned)]
     return max(1, floor(min(end for end in ends if end is not None) / run.chains))
 
 

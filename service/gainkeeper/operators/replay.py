@@ -18,7 +18,13 @@ from gainkeeper.operators.rules.base import Batch, StepContext, step_context
 from gainkeeper.operators.rules.robbins_monro import robbins_monro_step
 from gainkeeper.operators.scales import Domain, at_most_halving, clamp, move, to_position, to_value
 from gainkeeper.operators.stages import Stage, proposals_left
-from gainkeeper.operators.update import counts_after, finalize_if_ended, is_tuning
+from gainkeeper.operators.update import (
+    counts_after,
+    expected_accepted,
+    finalize_if_ended,
+    is_tuning,
+    may_lack_accept_step,
+)
 from gainkeeper.schemas.gains import Schedule
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.schemas.rules import Memory, OperatorGain
@@ -112,7 +118,13 @@ def replay(
 
     accepted = int(np.count_nonzero(record.accepted))
     changes = counts_after(operator, rows, accepted, stage, None)
-    points = _untuned_points(operator, record)
+    totals = record.accepted.cumsum()
+    if may_lack_accept_step(operator):
+        chances = np.exp(np.minimum(record.log_alpha, 0))
+        expected = np.where(np.isnan(chances), record.accepted, chances).cumsum()
+        changes["acceptance_surplus"] = operator.acceptance_surplus + expected.item(-1) - accepted
+        totals = expected.round().astype(int)
+    points = _untuned_points(operator, totals)
     if is_tuning(operator, stage):
         path, next_gains, changes["memory"] = _tune(operator, record.log_alpha)
         changes["value"] = path.item(-1)
@@ -124,12 +136,11 @@ def replay(
     return finalize_if_ended(operator.replace(**changes)), points
 
 
-def _untuned_points(operator: OperatorState, record: Record) -> list[Point]:
+def _untuned_points(operator: OperatorState, accepted: NDArray[np.int64]) -> list[Point]:
     """The moments that history keeps, as they would be if the value stayed."""
-    before = operator.proposals
-    if not (kept := marks(before, before + len(record.accepted))):
-        return []
-    value, accepted = [] if operator.value is None else [operator.value], record.accepted.cumsum()
+    before, earlier = operator.proposals, expected_accepted(operator)
+    value = [] if operator.value is None else [operator.value]
     return [
-        Point(at, None, value, operator.accepted + accepted.item(at - before - 1)) for at in kept
+        Point(at, None, value, earlier + accepted.item(at - before - 1))
+        for at in marks(before, before + len(accepted))
     ]

@@ -28,6 +28,8 @@ class OperatorType:
     lower: float | None = None
     upper: float | None = None
     exponent: float | None = None
+    is_own: bool = False
+    """One of ours and not of BEAST's: a step size, whose default gain is `auto`."""
     stays_positive: bool = False
     """A step to 0 or below is dropped."""
     options: tuple[str, ...] = ()
@@ -36,6 +38,7 @@ class OperatorType:
 
 UNTYPED = OperatorType()
 
+_own = partial(OperatorType, start=1.0, is_own=True, options=("dimension", "covariance"))
 _tuned = partial(OperatorType, target=0.3)
 _counted = OperatorType(tunable=False)
 _slide = _tuned(start=1.0, exponent=0.6, options=("tree_height", "taxa"))
@@ -122,9 +125,10 @@ BEAST_26_NAMES = {
 """BEAST 2.6's class names, each with the name that the class has since 2.7."""
 
 TYPES: dict[str, OperatorType] = {
-    "random_walk": OperatorType(start=1.0, exponent=0.6, options=("dimension",)),
-    "mala": OperatorType(start=1.0, target=0.574, exponent=0.6),
-    "hmc": OperatorType(start=1.0, target=0.8, exponent=0.6),
+    "random_walk": _own(),
+    "mala": _own(target=0.574),
+    "hmc": _own(target=0.8),
+    "nuts": _own(target=0.8),
 } | {
     f"beast.base.{package}.{name}": facts
     for package, classes in _BEAST_PACKAGES.items()
@@ -169,5 +173,6 @@ def type_named(full_name: str | None) -> OperatorType:
     return TYPES.get(full_name or "", UNTYPED)
 
 
-def default_target(facts: OperatorType, dimension: int | None) -> float:
-    return _WALK_TARGETS.get(dimension or 0, facts.target)
+def default_target(full_name: str | None, dimension: int | None) -> float:
+    usual = type_named(full_name).target
+    return _WALK_TARGETS.get(dimension or 0, usual) if full_name == "random_walk" else usual

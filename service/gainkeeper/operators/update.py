@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gainkeeper.errors import warning
+from gainkeeper.errors import invalid, warning
 from gainkeeper.numerics.thinning import Point
-from gainkeeper.operators import scales
+from gainkeeper.operators import arrays, scales, warmup
 from gainkeeper.operators.rules import REACTIVE_RULES, rule_of
 from gainkeeper.operators.rules.base import Batch, step_context
 from gainkeeper.operators.stages import RunContext, Stage, is_tunable, proposals_left, stage_of
 from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.operators import OperatorReport, OperatorState
 from gainkeeper.schemas.runs import Snapshot
+
+_HIGHEST_WALK_TARGET = 0.5
+_FEWEST_IMPOSSIBLE = 8
 
 
 def rule_gain(operator: OperatorState) -> float | None:
@@ -54,18 +57,39 @@ def is_tuning(operator: OperatorState, stage: Stage) -> bool:
     return stage is Stage.TUNING and is_tunable(operator) and proposals_left(operator) != 0
 
 
+def may_lack_accept_step(operator: OperatorState) -> bool:
+    """As NUTS does. Its count of acceptances then says little, so their probabilities are kept."""
+    return operator.target_acceptance > _HIGHEST_WALK_TARGET
+
+
+def expected_accepted(operator: OperatorState) -> int:
+    return min(max(0, operator.accepted + round(operator.acceptance_surplus)), operator.proposals)
+
+
 def update_operator(
-    operator: OperatorState, report: OperatorReport, used: float | None, run: RunContext
+    operator: OperatorState,
+    report: OperatorReport,
+    used: float | None,
+    run: RunContext,
+    path: FieldPath = (),
 ) -> OperatorState:
     """Count a report whose proposals were made with the value `used`, and tune on it."""
     if report.proposals == 0:
         return operator
-    changes = counts_after(operator, report.proposals, report.accepted, run.stage, run.steps_left)
+    if operator.covariance or operator.array or report.covariance or report.array:
+        return finalize_if_ended(_update_extended(operator, report, used, run, path))
+    return finalize_if_ended(_update_value(operator, report, used, run))
+
+
+def _update_value(
+    operator: OperatorState, report: OperatorReport, used: float | None, run: RunContext
+) -> OperatorState:
+    acceptance = report.mean_acceptance
+    if acceptance is None:
+        acceptance = (report.accepted or 0) / report.proposals
+    changes = _counts_after_report(operator, report, acceptance, run)
     if is_tuning(operator, run.stage):
         domain, value, target, before = now = step_context(operator)
-        acceptance = report.mean_acceptance
-        if acceptance is None:
-            acceptance = report.accepted / report.proposals
         drift = 0.0
         if used is not None and used != value:
             then = scales.to_position(domain.scale, scales.clamp(domain, used))
@@ -76,7 +100,64 @@ def update_operator(
         if batch.proposals > 1 or operator.gain.kind in REACTIVE_RULES:
             step = scales.at_most_halving(domain, value, step)
         changes |= {"value": scales.move(domain, value, step), "memory": rule.memory(state)}
-    return finalize_if_ended(operator.replace(**changes))
+    return operator.replace(**changes)
+
+
+def _counts_after_report(
+    operator: OperatorState, report: OperatorReport, acceptance: float, run: RunContext
+) -> dict[str, Any]:
+    proposals, accepted = report.proposals, None if operator.type == "nuts" else report.accepted
+    if accepted is not None and not may_lack_accept_step(operator):
+        return counts_after(operator, proposals, accepted, run.stage, run.steps_left)
+    expected = operator.acceptance_surplus + acceptance * proposals
+    if accepted is None:
+        accepted = min(max(0, round(expected)), proposals)
+    counts = counts_after(operator, proposals, accepted, run.stage, run.steps_left)
+    return counts | {"acceptance_surplus": expected - accepted}
+
+
+def _update_extended(
+    operator: OperatorState,
+    report: OperatorReport,
+    used: float | None,
+    run: RunContext,
+    path: FieldPath,
+) -> OperatorState:
+    for field, setting in (("covariance", "covariance"), ("array", "size")):
+        if getattr(report, field) and not getattr(operator, field):
+            message = f"The operator has no `{setting}`. Configure one, or leave `{field}` out."
+            raise invalid("setting_does_not_apply", (*path, field), message)
+    tuning = is_tuning(operator, run.stage)
+    if operator.covariance is not None:
+        used = used and warmup.value_today(operator.covariance, used, report.covariance)
+        after = _update_value(operator, report, used, run)
+        if tuning and report.covariance is not None:
+            return warmup.learn(after, report.covariance, run, (*path, "covariance"))
+        return after
+
+    if operator.array is None or report.array is None:
+        message = "The operator has a `size`. Send `array`, with each value's mean acceptance."
+        raise invalid("missing_field", (*path, "array"), message)
+    acceptances, values = arrays.read(report.array, operator.array, (*path, "array"))
+    counts = _counts_after_report(operator, report, float(acceptances.mean()), run)
+    if tuning:
+        sweeps = counts["tuning_proposals"] - operator.tuning_proposals
+        operator = arrays.tune(operator, sweeps, acceptances, values, run.chains)
+    return operator.replace(**counts)
+
+
+def warnings_of_report(
+    operator: OperatorState, report: OperatorReport, path: FieldPath
+) -> Iterator[Finding]:
+    rejected = 0 if report.accepted is None else report.proposals - report.accepted
+    certain = report.mean_acceptance == 1 and report.proposals >= _FEWEST_IMPOSSIBLE
+    if certain and rejected and not may_lack_accept_step(operator):
+        yield warning(
+            "impossible_acceptance",
+            path,
+            f"{rejected:,} proposals were rejected although each was certain to be accepted. "
+            "Check that `log_alpha` is the logarithm of the ratio, and not a probability.",
+        )
 
 
 def finalize(operator: OperatorState) -> OperatorState:
@@ -98,12 +179,14 @@ def finalize_all_if_ended(state: Snapshot) -> Snapshot:
 def point_of(operator: OperatorState, run: RunContext) -> Point:
     value = [] if operator.value is None else [operator.value]
     gain = next_gain_of(operator, run) if run.stage is Stage.TUNING else None
-    return Point(operator.proposals, gain, value, operator.accepted)
+    return Point(operator.proposals, gain, value, expected_accepted(operator))
 
 
 def warnings_of(operator: OperatorState, path: FieldPath) -> Iterator[Finding]:
     """What the operator's present state shows, without its history."""
-    if is_at_bound(operator):
+    if operator.array is not None:
+        yield from arrays.warnings_of(operator, operator.array, path)
+    elif is_at_bound(operator):
         side = "lower" if operator.value == operator.lower else "upper"
         yield warning(
             "at_bound",

@@ -2,19 +2,27 @@
 
 from typing import Any
 
+from gainkeeper.operators import warmup
 from gainkeeper.operators.leases import lease
 from gainkeeper.operators.stages import RunContext, Stage
 from gainkeeper.operators.update import averaged_value, next_gain_of
-from gainkeeper.schemas.operators import OperatorProgress, OperatorState, OperatorView
+from gainkeeper.schemas.operators import (
+    OperatorProgress,
+    OperatorReport,
+    OperatorState,
+    OperatorView,
+)
 
 
-def progress(operator: OperatorState, run: RunContext) -> OperatorProgress:
-    return OperatorProgress(**_progress(operator, run))
+def progress(
+    operator: OperatorState, run: RunContext, report: OperatorReport | None = None
+) -> OperatorProgress:
+    return OperatorProgress(**_progress(operator, run, report))
 
 
 def view(operator: OperatorState, run: RunContext) -> OperatorView:
     return OperatorView(
-        **_progress(operator, run),
+        **_progress(operator, run, None),
         type=operator.type,
         gain=operator.gain,
         gain_exponent=operator.gain_exponent,
@@ -28,15 +36,24 @@ def view(operator: OperatorState, run: RunContext) -> OperatorView:
     )
 
 
-def _progress(operator: OperatorState, run: RunContext) -> dict[str, Any]:
+def _progress(
+    operator: OperatorState, run: RunContext, report: OperatorReport | None
+) -> dict[str, Any]:
     next_gain = next_gain_of(operator, run)
-    return {
+    tuning = next_gain is not None and run.stage is Stage.TUNING
+    shown: dict[str, Any] = {
         "value": operator.value,
         "averaged_value": averaged_value(operator),
-        "tuning": next_gain is not None and run.stage is Stage.TUNING,
+        "tuning": tuning,
         "report_after": lease(operator, run, next_gain),
         "proposals": operator.proposals,
         "accepted": operator.accepted,
         "tuning_proposals": operator.tuning_proposals,
         "next_gain": next_gain,
     }
+    if operator.covariance is not None:
+        known = report.covariance.version if report and report.covariance else None
+        shown["covariance"] = warmup.progress(operator, operator.covariance, known, tuning=tuning)
+    elif operator.array is not None:
+        shown["values"] = operator.array.values
+    return shown

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from gainkeeper.errors import RefusalError, error, moved, quote, refuse_errors
 from gainkeeper.estimators.base import ESTIMATORS
+from gainkeeper.operators import extensions
 from gainkeeper.operators.config import check_gain_settings, resolve
 from gainkeeper.operators.reach import check_delay, check_reach, horizon_of
 from gainkeeper.runs.state import Run, require_storable, too_large
@@ -70,11 +71,12 @@ def _resolve(config: RunConfig, findings: list[Finding]) -> Snapshot:
                 findings.append(error("duplicate_id", (*path, "id"), message))
             if section == "operators":
                 state = resolve(part, config.schedule, path, findings)
+                numbers += extensions.stored_numbers(state)
             else:
                 state = ESTIMATORS[section].init(part, path, findings)
                 numbers += ESTIMATORS[section].stored_numbers(state)
-                if numbers > limits.STORED_NUMBERS:  # Before a short body fills the memory.
-                    raise too_large()
+            if numbers > limits.STORED_NUMBERS:  # Before a short body fills the memory.
+                raise too_large()
             sections[section][part.id] = state
     if config.operators and not any(operator.weight for operator in config.operators):
         message = "Every weight is 0, so no operator is ever picked. Give one a weight above 0."

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gainkeeper.errors import invalid
 from gainkeeper.numerics.packing import unpack
+from gainkeeper.operators.extensions import refuse_replay
 from gainkeeper.operators.replay import Record, replay
 from gainkeeper.operators.stages import Stage, delay_left, is_tunable, tuning_left
 from gainkeeper.operators.update import finalize
@@ -76,6 +77,8 @@ def _apply(
         its_rows = np.flatnonzero(codes == unknown[0])
         path = ("operator", int(its_rows[0])) if len(its_rows) else ("operator", "ids", unknown[0])
         require_part(state, "operators", ids[unknown[0]], path)
+    for key in ids:
+        refuse_replay(operators[key], key)
     tunable = np.array([is_tunable(operators[key]) for key in ids])
     calls_tuning = tunable.take(codes) & ~np.isnan(record.log_alpha)
 

@@ -110,7 +110,7 @@ def _tune(
             )
             raise invalid("invalid_value", ("operators", key, "value"), message)
         used = handed.get(key) if batch.value is None else batch.value
-        after = operators[key] = update_operator(before, batch, used, context)
+        after = operators[key] = update_operator(before, batch, used, context, ("operators", key))
         if slot(after.proposals) > slot(before.proposals):
             points["operators", key] = [point_of(after, context)]
     return operators

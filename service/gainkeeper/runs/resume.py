@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from gainkeeper.errors import error, info, invalid, quote, refuse_errors
 from gainkeeper.estimators.base import ESTIMATORS, ProposalEstimator
+from gainkeeper.estimators.covariance import estimator as covariance
 from gainkeeper.gains.sequence import gain_at
-from gainkeeper.operators import scales
+from gainkeeper.operators import extensions, scales
 from gainkeeper.operators.config import check_value
 from gainkeeper.operators.update import finalize, finalize_if_ended, rule_gain
 from gainkeeper.runs.config import Loaded, load
@@ -106,9 +107,11 @@ def _carry_operator(stored: OperatorState, wanted: OperatorState, path: FieldPat
         proposals=stored.proposals,
         accepted=stored.accepted,
         failed=stored.failed,
+        acceptance_surplus=stored.acceptance_surplus,
         frozen=stored.frozen,
     )
-    if stored.scale == wanted.scale and (stored.value is None) == (wanted.value is None):
+    fits = stored.scale == wanted.scale and extensions.same_layout(stored, wanted)
+    if fits and (stored.value is None) == (wanted.value is None):
         value = stored.value
         operator = operator.replace(
             value=None if value is None else scales.clamp(scales.domain_of(wanted), value),
@@ -116,6 +119,7 @@ def _carry_operator(stored: OperatorState, wanted: OperatorState, path: FieldPat
             tuning_accepted=stored.tuning_accepted,
             memory=stored.memory if stored.gain.kind == wanted.gain.kind else None,
         )
+        operator = extensions.carried_over(stored, operator)
     refuse_errors(check_value(operator, path))
     return finalize_if_ended(operator)
 
@@ -135,6 +139,8 @@ def _setting_changed(stored: Any, wanted: Any, name: str, path: FieldPath) -> Fi
 def _next_gain(part: Any) -> float:
     if isinstance(part, OperatorState):
         return (part.value is not None and rule_gain(part)) or 0.0
+    if part.gain.kind == "auto":
+        return covariance.next_gain(part)
     return gain_at(part.gain, part.count + 1) or 0.0
 
 
@@ -180,12 +186,11 @@ def started_from(pilot: Pilot, loaded: Loaded) -> tuple[Loaded, list[Finding]]:
 def _operator_from(
     config: OperatorConfig, tuned: OperatorState, own: OperatorState
 ) -> OperatorConfig | None:
-    if tuned.value is None or tuned.scale != own.scale:
+    if tuned.value is None or tuned.scale != own.scale or not extensions.same_layout(tuned, own):
         return None
     value = finalize(tuned).value or tuned.value
-    return config.replace(
-        value=value if own.value is None else scales.clamp(scales.domain_of(own), value)
-    )
+    value = value if own.value is None else scales.clamp(scales.domain_of(own), value)
+    return extensions.started_from(config.replace(value=value), tuned, own)
 
 
 def with_stored_starts(stored: Snapshot, loaded: Loaded) -> Loaded:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gainkeeper.errors import conflict, error, refuse_errors
 from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.operators.config import check_value
+from gainkeeper.operators.extensions import check_extensions
 from gainkeeper.operators.types import full_type_name
 from gainkeeper.runs import views
 from gainkeeper.runs.identity import Birth, identity_from, require_own, rewound
@@ -88,6 +89,7 @@ def _check_operator(state: OperatorState, path: FieldPath) -> Iterator[Finding]:
     ):
         yield error("invalid_value", (*path, "type"), f"In a snapshot, write {full} in full.")
     yield from check_value(state, path)
+    yield from check_extensions(state, path)
     for part, whole in (
         ("accepted", "proposals"),
         ("failed", "proposals"),

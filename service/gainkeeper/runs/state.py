@@ -8,6 +8,7 @@ from gainkeeper.errors import RefusalError, invalid, missing_run, quote, suggest
 from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.gains.sequence import listed_count
 from gainkeeper.numerics.thinning import Point
+from gainkeeper.operators import extensions
 from gainkeeper.operators.stages import RunContext, Stage, stage_of, tuning_left
 from gainkeeper.operators.update import finalize_all_if_ended
 from gainkeeper.schemas import limits
@@ -155,10 +156,16 @@ def tunes_weights(state: Snapshot) -> bool:
 
 
 def estimated_numbers(state: Snapshot) -> int:
-    return weights.stored_numbers(state.weights) + sum(
-        estimator.stored_numbers(part) + listed_count(part.gain)
-        for section, estimator in ESTIMATORS.items()
-        for part in getattr(state, section).values()
+    extended = (part for part in state.operators.values() if part.covariance or part.array)
+    own = sum(map(extensions.stored_numbers, extended))
+    return (
+        own
+        + weights.stored_numbers(state.weights)
+        + sum(
+            estimator.stored_numbers(part) + listed_count(part.gain)
+            for section, estimator in ESTIMATORS.items()
+            for part in getattr(state, section).values()
+        )
     )
 
 

@@ -8,7 +8,7 @@ from gainkeeper.numerics.thinning import Point
 from gainkeeper.operators import views
 from gainkeeper.operators.reach import horizon_of, reach_within
 from gainkeeper.operators.stages import stage_of
-from gainkeeper.operators.update import point_of, warnings_of
+from gainkeeper.operators.update import point_of, warnings_of, warnings_of_report
 from gainkeeper.runs.iterations import iterations_of
 from gainkeeper.runs.state import PartKey, Run, parts, tunes_weights
 from gainkeeper.schemas.findings import Finding
@@ -28,6 +28,12 @@ def _weights(run: Run, chains: int) -> WeightsView | None:
     if state.weights is None:
         return None
     return weights.view(state.weights, chains, tuning=tunes_weights(state))
+
+
+def _report_warnings(state: Snapshot, report: Report) -> Iterator[Finding]:
+    for key, batch in report.operators.items():
+        if batch.mean_acceptance == 1:
+            yield from warnings_of_report(state.operators[key], batch, ("operators", key))
 
 
 def view(run: Run, notes: Sequence[Finding] = (), writer: str | None = None) -> RunView:
@@ -75,7 +81,10 @@ def view_at_load(run: Run, config: RunConfig, notes: Sequence[Finding] = ()) -> 
 def report_response(run: Run, report: Report, chain: str | None, before: Snapshot) -> ReportAnswer:
     state, context = run.state, run.context()
     touched = report.operators if context.stage is stage_of(before)[0] else state.operators
-    operators = {key: views.progress(state.operators[key], context) for key in touched}
+    operators = {
+        key: views.progress(state.operators[key], context, report.operators.get(key))
+        for key in touched
+    }
     estimates: dict[str, Any] = {
         section: {
             key: estimator.progress(getattr(state, section)[key])
@@ -90,6 +99,7 @@ def report_response(run: Run, report: Report, chain: str | None, before: Snapsho
         chains={} if chain is None else {chain: ChainView(sequence=run.chains[chain].sequence)},
         findings=[
             *operator_warnings(run, operators),
+            *_report_warnings(state, report),
             *weights.warnings(state.weights if report.watch else None),
         ],
         weights=report.watch and _weights(run, context.chains),

@@ -1,33 +1,39 @@
 """An adapted proposal covariance: as configured, as stored, as reported on and as shown."""
 
 from math import inf, isqrt
-from typing import Literal, Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Discriminator, Field, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.arrays import Array
+from gainkeeper.schemas.arrays import Array, shape_of
 from gainkeeper.schemas.base import (
     Count,
-    Dimension,
     Id,
     Model,
     PartState,
     ResponseModel,
     Rows,
     Vector,
+    is_none,
 )
-from gainkeeper.schemas.gains import Gain, PowerGain
+from gainkeeper.schemas.gains import Schedule, refuse_endless_zero
+from gainkeeper.schemas.rules import AutoGain
+from gainkeeper.schemas.warmups import CovarianceMemory, Form, Length
+
+CovarianceGain = Annotated[
+    Schedule | AutoGain, Discriminator("kind"), AfterValidator(refuse_endless_zero)
+]
 
 
 class CovarianceSettings(Model):
-    dimension: Dimension
+    dimension: Length
     """The number of coordinates."""
-    form: Literal["dense", "diagonal"] = "dense"
+    form: Form = "dense"
     """A full matrix, or variances alone."""
-    gain: Gain = Field(default_factory=lambda: PowerGain(kind="power", exponent=1))
-    """The schedule. The default, 1/k, gives the sample covariance."""
+    gain: CovarianceGain = Field(default_factory=lambda: AutoGain(kind="auto"))
+    """`auto` forgets the burn-in. Under the schedule 1/k, all draws count equally."""
 
     @model_validator(mode="after")
     def _fits_in_an_array(self) -> Self:
@@ -67,38 +73,46 @@ class CovarianceState(CovarianceSettings, PartState):
     frozen: bool = False
     """Whether adaptation has ended. Draws are then ignored."""
     start: Array
-    """The first guess."""
-    mean: Vector
-    """The running mean."""
-    covariance: Array
-    """The running covariance."""
+    """The first guess, or under a schedule the estimate before the last gain of 1."""
+    mean: Vector | None = Field(None, exclude_if=is_none)
+    """Under a schedule: the running mean."""
+    covariance: Array | None = Field(None, exclude_if=is_none)
+    """Under a schedule: the running covariance."""
+    memory: CovarianceMemory | None = Field(None, exclude_if=is_none)
+    """Under `auto`: what it has learnt."""
 
 
 class CovarianceReport(Model):
     """States of the chain, in order."""
 
     draws: Rows[Vector]
-    """One list of coordinates per draw."""
+    """One list of coordinates per draw: the shape is `[draws, dimension]`."""
+
+    @field_validator("draws", mode="before")
+    @classmethod
+    def _is_a_list_of_draws(cls, draws: object) -> object:
+        if isinstance(draws, list) and len(shape := shape_of(draws)) != 2 and 0 not in shape:
+            raise PydanticCustomError(
+                "wrong_shape",
+                "Send the shape [draws, dimension], also for one draw or coordinate, not {shape}",
+                {"shape": shape},
+            )
+        return draws
 
     def cost(self) -> float:
         return inf  # Its loop may have to be compiled first.
 
 
-class CovarianceProgress(ResponseModel):
-    """What a sampler needs to propose with."""
+class CovarianceView(ResponseModel):
+    """The factor to propose with, and the moments behind it."""
 
     factor: Array
     """Lower triangular `L`, or standard deviations if diagonal: propose `x + value·L·z`."""
     count: int
     """The draws so far."""
-
-
-class CovarianceView(CovarianceProgress):
-    """The factor and the moments behind it."""
-
     mean: list[float]
-    """The running mean."""
+    """Of the draws that count."""
     covariance: Array
-    """The running covariance, which unlike the factor may be singular."""
-    gain: Gain
-    """The schedule."""
+    """Of the same draws. Unlike the factor it may be singular."""
+    gain: CovarianceGain
+    """The gain in use."""

@@ -1,26 +1,40 @@
 """An operator: as configured, as stored, as reported on and as shown."""
 
+from math import inf
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from gainkeeper.schemas import limits
 from gainkeeper.schemas.analysis import OperatorReach
+from gainkeeper.schemas.arrays import Array
 from gainkeeper.schemas.base import (
     Count,
     Id,
     Model,
     OpenProbability,
+    PackedNumbers,
     PartState,
     PositiveCount,
     PositiveValue,
     Probability,
     ResponseModel,
+    Rows,
     Value,
     Whole,
     is_none,
 )
 from gainkeeper.schemas.gains import Exponent
 from gainkeeper.schemas.rules import Memory, OperatorGain
+from gainkeeper.schemas.warmups import (
+    ArrayMemory,
+    ArrayReport,
+    CovarianceMemory,
+    DrawsReport,
+    FactorProgress,
+    Form,
+    Length,
+)
 
 Scale = Literal["log", "logit", "identity"]
 GainSource = Literal["operator", "schedule", "type", "fallback"]
@@ -31,6 +45,10 @@ def _ascending(ends: list[float]) -> list[float]:
     if ends[0] > ends[1]:
         raise ValueError("Give the lower end first")
     return ends
+
+
+def _matrix_cost(dimension: int | None, form: Form | None) -> int:
+    return 0 if form is None else (dimension or 0) ** (2 if form == "dense" else 1)
 
 
 class ScheduleSettings(Model):
@@ -63,7 +81,7 @@ class OperatorConfig(Model):
     id: Id
     """Unique among the run's operators."""
     type: Id | None = None
-    """`random_walk`, `mala`, `hmc`, or a BEAST class. It supplies defaults for the rest."""
+    """`random_walk`, `mala`, `hmc`, `nuts`, or a BEAST class. It supplies defaults for the rest."""
     value: Value | None = None
     """The start. Without one, here or from the type, the operator is counted but not tuned."""
     weight: Weight = 1
@@ -85,7 +103,15 @@ class OperatorConfig(Model):
     tune_until: Count | None = None
     """Tuning ends once this operator has made this many proposals."""
     dimension: PositiveCount | None = None
-    """For `random_walk`: how many coordinates a proposal moves. It picks the target."""
+    """How many coordinates a proposal moves. It picks the target of a `random_walk`."""
+    covariance: Form | None = None
+    """Gives the operator a covariance of its own, which is tuned with its value."""
+    covariance_start: Array | None = None
+    """A first guess at it: a matrix, or variances if diagonal. The identity by default."""
+    size: Length | None = None
+    """Makes it so many values, each tuned on its own. Its `proposals` then count sweeps."""
+    values: Rows[PositiveValue] | None = None
+    """With a `size`: a start for each, in place of one `value` for all."""
     integer: bool = False
     """For BEAST's delta exchanges on whole numbers: keeps the step from rounding to 0."""
     plausible_range: (
@@ -98,7 +124,7 @@ class OperatorConfig(Model):
     """For a subtree slide: the number of tips."""
 
     def cost(self) -> float:
-        return 100
+        return 100 + (self.size or 0) + _matrix_cost(self.dimension, self.covariance)
 
 
 class OperatorState(PartState):
@@ -113,6 +139,8 @@ class OperatorState(PartState):
         "upper",
         "optimize",
         "tune_until",
+        "size",
+        "covariance_layout",
     )
 
     type: Id | None = None
@@ -151,13 +179,30 @@ class OperatorState(PartState):
     """How many of those were accepted."""
     memory: Memory | None = None
     """What a reactive gain remembers; null before its first step."""
+    acceptance_surplus: float = Field(
+        0.0, ge=-2.0 * limits.COUNT, le=2.0 * limits.COUNT, exclude_if=lambda surplus: not surplus
+    )
+    """The sum of the acceptance probabilities minus `accepted`, for a target above 0.5."""
+    covariance: CovarianceMemory | None = Field(None, exclude_if=is_none)
+    """Its own covariance."""
+    array: ArrayMemory | None = Field(None, exclude_if=is_none)
+    """Its values, if it has a `size`. `value` is then their geometric mean."""
+
+    @property
+    def size(self) -> int | None:
+        return self.array.size if self.array else None
+
+    @property
+    def covariance_layout(self) -> str | None:
+        return f"{own.form}, of dimension {own.dimension}" if (own := self.covariance) else None
 
     @property
     def gain_exponent(self) -> float | None:
         return self.gain.exponent if self.gain.kind == "power" else None
 
     def cost(self) -> float:
-        return 100
+        own = self.covariance
+        return 100 + (self.size or 0) + (_matrix_cost(own.dimension, own.form) if own else 0)
 
 
 class OperatorReport(Model):
@@ -165,16 +210,23 @@ class OperatorReport(Model):
 
     proposals: Count
     """How many were made."""
-    accepted: Count
-    """How many were accepted."""
+    accepted: Count | None = None
+    """How many were accepted. NUTS has no such count, and sends `mean_acceptance` alone."""
     mean_acceptance: Probability | None = None
     """The mean of `exp(min(log_alpha, 0))`. Without it, `accepted / proposals` serves."""
     value: Value | None = None
     """The value that they used. By default, the last one handed to this writer."""
+    covariance: DrawsReport | None = None
+    """For an operator with a covariance of its own."""
+    array: ArrayReport | None = None
+    """For an operator with a `size`, in place of `mean_acceptance` and `value`."""
 
     @model_validator(mode="after")
     def _accepts_no_more_than_proposed(self) -> Self:
-        if self.accepted > self.proposals:
+        if self.accepted is None:
+            if self.mean_acceptance is None and self.array is None:
+                raise ValueError("Send `accepted`, `mean_acceptance` or both")
+        elif self.accepted > self.proposals:
             raise ValueError(
                 f"`accepted` is {self.accepted} but `proposals` is {self.proposals}. "
                 "Count both since the last report"
@@ -182,7 +234,7 @@ class OperatorReport(Model):
         return self
 
     def cost(self) -> float:
-        return 25
+        return 25 if self.covariance is None and self.array is None else inf
 
 
 class OperatorProgress(ResponseModel):
@@ -204,6 +256,10 @@ class OperatorProgress(ResponseModel):
     """Its proposals since the delay, from which the gain is computed."""
     next_gain: float | None
     """The gain of its next tuned proposal; null if there will be none."""
+    covariance: FactorProgress | None = Field(None, exclude_if=is_none)
+    """Its own covariance."""
+    values: PackedNumbers | None = Field(None, exclude_if=is_none)
+    """With a `size`: the values to propose with. `value` is then their geometric mean."""
 
 
 class OperatorView(OperatorProgress):

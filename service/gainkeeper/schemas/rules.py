@@ -13,7 +13,7 @@ MOST_REVERSALS = 6
 
 
 class DualAveragingGain(Model):
-    """Stan's rule. One report is one step."""
+    """Stan's step-size rule. The reports that used one value are one step."""
 
     kind: Literal["dual_averaging"]
     gamma: Factor = 0.05
@@ -36,10 +36,19 @@ class DualAveragingMemory(Model):
     """The damped mean of target minus acceptance."""
     averaged_position: Value
     """The averaged value, on the tuning scale."""
+    last_position: Value = 0.0
+    """The value that the last step's proposals used, on the tuning scale."""
+    last_error: float = Field(0.0, ge=-1, le=1)
+    """Their mean acceptance minus the target."""
+    last_proposals: float = Field(0.0, ge=0, le=2 * limits.COUNT)
+    """How many they were."""
 
 
 class AutoGain(Model):
-    """A gain that shrinks as 1/n, and grows again when the value proves wrong."""
+    """An operator's shrinks as 1/n, and grows again when the value proves wrong.
+
+    A covariance's weighs the latest draws equally, and forgets the others.
+    """
 
     kind: Literal["auto"]
 

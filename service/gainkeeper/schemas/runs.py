@@ -20,7 +20,6 @@ from gainkeeper.schemas.base import (
 )
 from gainkeeper.schemas.covariances import (
     CovarianceConfig,
-    CovarianceProgress,
     CovarianceState,
     CovarianceView,
 )
@@ -184,7 +183,7 @@ class ReportAnswer(_RunAnswer):
     """By id."""
     regressions: dict[str, RegressionProgress]
     """By id."""
-    covariances: dict[str, CovarianceProgress]
+    covariances: dict[str, CovarianceView]
     """By id."""
 
 

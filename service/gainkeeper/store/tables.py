@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.rules import Memory, OperatorGain
+from gainkeeper.schemas.warmups import ArrayMemory, CovarianceMemory
 
 
 class JsonText(sa.TypeDecorator[Any]):
@@ -126,6 +127,9 @@ operators = sa.Table(
     sa.Column("tune_until", sa.BigInteger),
     _required("frozen", sa.Boolean),
     _required("defaulted", JsonText()),
+    _required("acceptance_surplus", sa.Double),
+    sa.Column("covariance", JsonText(CovarianceMemory)),
+    sa.Column("array", JsonText(ArrayMemory)),
 )
 
 estimates = sa.Table(

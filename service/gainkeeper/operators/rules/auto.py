@@ -27,6 +27,13 @@ _SIGMAS = 4.0
 _NARROWING_SPEED = 0.009
 """Per proposal. A chain that has only strayed into a narrow region needs time to leave it."""
 
+_CLEAR_SHIFT = 0.8
+"""The share of the way from the target to 1 at which acceptance shows that the value is small."""
+_TAIL_GAIN = 0.75
+"""Relative to exponent 0.6."""
+
+_RESHAPED_CLOCK = 4.0
+
 _LINGERING_RISE = 1.5
 _LINGERING_FLOOR = 0.2
 _LINGERING_EVIDENCE = 8.0
@@ -64,7 +71,7 @@ def update(state: AutoState, now: StepContext, batch: Batch) -> tuple[float, Aut
     state = _tick(state, now, batch)
     # Reports that come early, as pooled ones do, must not get more chances of a false alarm.
     if state.streak_proposals >= full_lease and _stands_out(state, now.target, proposals):
-        state = _wind_back(state, now, proposals)
+        state = _wind_back(state, now, batch)
 
     gain = _gain(state, proposals)
     total = min(batch.proposals * gain, 1.0 if overdue else max(_SCALE, gain))
@@ -110,12 +117,17 @@ def _stands_out(state: AutoState, target: float, proposals: int) -> bool:
     return length * error**2 > _noise(state, target)
 
 
-def _wind_back(state: AutoState, now: StepContext, proposals: int) -> AutoState:
+def _wind_back(state: AutoState, now: StepContext, batch: Batch) -> AutoState:
     """To the number of proposals in which an error of the streak's size stands out from noise."""
     clock, error, length, direction, reversals, rise_from, lingering = state
+    proposals = now.proposals + batch.proposals
     wanted = max(_noise(state, now.target) / error**2, EARLIEST_CLOCK)
     if clock > _SETTLED_CLOCK or direction != 0:
         position = to_position(now.domain.scale, now.value)
+        clearest = max(error, batch.error if batch.proposals >= _SHORT_LEASE else 0.0)
+        if error > 0 and clearest < _CLEAR_SHIFT * (1 - now.target):
+            # A visit to a heavy tail looks like this, and ends by itself.
+            wanted = max(wanted, _SCALE * proposals**0.6 / _TAIL_GAIN)
         if direction * error < 0:
             reversals = min(reversals + 1, MOST_REVERSALS)
         if error < 0:
@@ -137,6 +149,14 @@ def _lease(state: AutoState, proposals: int) -> float:
     clock = max(state.clock, _SCALE * per_unit_gain)
     watchful = min(per_unit_gain, max(_SHORT_LEASE, clock / _LEASES_PER_CLOCK))
     return max(watchful, min(_SCALE * per_unit_gain, state.streak_proposals / _LEASES_PER_STREAK))
+
+
+def _reshaped(state: AutoState, _shift: float, change: float) -> AutoState:
+    """The more the kernel has changed, the less is known of its right step."""
+    clock = max(_RESHAPED_CLOCK, 0.5 / (change + 1e-9))
+    if clock >= state.clock:
+        return state
+    return AutoState(clock, state.streak_error, state.streak_proposals)
 
 
 def init(operator: OperatorState) -> AutoState:
@@ -163,6 +183,7 @@ RULE = Rule(
     _lease,
     total_gain=lambda _state, _proposals: _MOST_TOTAL_GAIN,
     memory=lambda state: AutoMemory(kind="auto", **state._asdict()),
+    reshaped=_reshaped,
     warnings=_warnings,
     helpers=(_tick, _noise, _stands_out, _wind_back, _lease, robbins_monro_step),
 )

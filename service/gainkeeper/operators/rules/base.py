@@ -61,8 +61,8 @@ class Rule(Generic[State]):
     """What to store for the next `init`."""
     final: Callable[[OperatorState], float | None] = lambda _operator: None
     """The value to keep once tuning ends, if not the last. Only such a rule can be restarted."""
-    mean_error: Callable[[OperatorState], float | None] = lambda _operator: None
-    """The acceptance minus the target that it has been tuning on, if it remembers that."""
+    reshaped: Callable[[State, float, float], State] = lambda state, _shift, _change: state
+    """After a new factor, given the shift of the position and the kernel's squared log change."""
     warnings: Callable[[OperatorState, FieldPath], Iterable[Finding]] = lambda _operator, _path: ()
     helpers: tuple[Callable[..., Any], ...] = ()
     """The functions that `update` and `gain` call, to compile with them."""

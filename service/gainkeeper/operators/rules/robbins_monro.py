@@ -1,15 +1,19 @@
 """BEAST's rule, for any schedule of gains and for batches of any size."""
 
 from math import inf
+from typing import TypeVar
 
 from gainkeeper.gains.sequence import gain_at
 from gainkeeper.gains.sums import total_gain
+from gainkeeper.numerics.arrays import Floats
 from gainkeeper.operators.rules.base import Batch, Rule, StepContext
 from gainkeeper.schemas.gains import Schedule
 from gainkeeper.schemas.operators import OperatorState
 
+Errors = TypeVar("Errors", float, Floats)
 
-def robbins_monro_step(gain: float, error: float, drift: float) -> float:
+
+def robbins_monro_step(gain: float, error: Errors, drift: Errors) -> Errors:
     """The last term takes back what other chains have already made of the same error."""
     return gain * error - min(gain, 1.0) * drift
 
@@ -19,10 +23,14 @@ def init(operator: OperatorState) -> Schedule:
     return operator.gain
 
 
-def update(schedule: Schedule, now: StepContext, batch: Batch) -> tuple[float, Schedule]:
-    total = total_gain(schedule, now.proposals, batch.proposals)
+def batch_gain(schedule: Schedule, before: int, proposals: int) -> float:
+    total = total_gain(schedule, before, proposals)
     # Beyond a total of 1, a batch that saw only one value would overshoot.
-    gain = total if total <= 1 else min(total, max(1.0, _gain(schedule, now.proposals) or 0))
+    return total if total <= 1 else min(total, max(1.0, _gain(schedule, before) or 0))
+
+
+def update(schedule: Schedule, now: StepContext, batch: Batch) -> tuple[float, Schedule]:
+    gain = batch_gain(schedule, now.proposals, batch.proposals)
     return robbins_monro_step(gain, batch.error, batch.drift), schedule
 
 
