@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
@@ -74,7 +75,8 @@ def add_fit_progress() -> None:
         AND NOT EXISTS (SELECT 1 FROM estimates WHERE run = e.run AND section = 'statistics')"""
     counts: dict[str, int] = {}
     for name, state in connection.execute(sa.text(counted)):
-        counts[name] = max(counts.get(name, 0), json.loads(state)["count"])
+        with suppress(ValueError, LookupError, TypeError):  # A damaged run must not stop the rest.
+            counts[name] = max(counts.get(name, 0), json.loads(state)["count"])
     for name, count in counts.items():
         statement = sa.text("UPDATE runs SET iterations = :count WHERE name = :name")
         connection.execute(statement, {"count": count, "name": name})

@@ -1,5 +1,6 @@
 """From rows to runs."""
 
+import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,6 +14,8 @@ from gainkeeper.runs.state import Chain, Lineage, Needs, PartKey, Run, has_neede
 from gainkeeper.schemas.operators import OperatorState, ScheduleSettings
 from gainkeeper.schemas.runs import Snapshot
 from gainkeeper.store import prepared, tables
+
+logger = logging.getLogger(__name__)
 
 RUN_COUNTS = ("planned_steps", "reports", "steps", "delay_count")
 
@@ -63,6 +66,7 @@ def reporting_damage(name: str) -> Iterator[None]:
     except (ValueError, LookupError, TypeError, OperationalError) as failure:
         if isinstance(failure, OperationalError) and "decode to UTF-8" not in str(failure):
             raise
+        logger.error("A run is damaged", extra={"run": name, "reason": str(failure)[:500]})
         message = (
             f"What is stored for the run {quote(name)} is damaged. Delete the run, or restore it "
             "from a backup with `gainkeeper restore --replace`."
