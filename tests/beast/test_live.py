@@ -119,7 +119,9 @@ def test_after_a_kill_a_resume_elsewhere_keeps_weights_and_sizes_and_overwrite_d
     api, tmp_path
 ):
     write_anolis(tmp_path).rename(tmp_path / "a.xml")
-    with start(tmp_path, COMMAND, "beast", "run", "-D", "clock=1,steps=1e8", "a.xml") as command:
+    with start(
+        tmp_path, COMMAND, "beast", "run", "-D", "clock=1,steps=1e8", "a.xml", TMPDIR=str(tmp_path)
+    ) as command:
         try:
             save = tmp_path / "a.xml.state.gainkeeper.json"
             wait_until(lambda: save.exists() and saved(tmp_path)["weights"]["round"] >= 4, 240)

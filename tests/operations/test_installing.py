@@ -57,6 +57,7 @@ def test_once_installed_it_migrates_an_empty_database_and_serves(package, source
         assert answer["operators"]["walk"]["proposals"] == 3
         for page in ("/", "/docs"):
             assert api.http.get(page, follow_redirects=True).is_success
+    assert list(home.glob("lib/*/site-packages/gainkeeper/beast/package/gainkeeper.jar"))
 
 
 @pytest.mark.parametrize(

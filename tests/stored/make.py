@@ -29,7 +29,8 @@ GAINS = {
     "auto": {"kind": "auto"},
 }
 CONFIG = {
-    "schedule": {"auto_optimize_delay": 10},
+    "schedule": {"auto_optimize_delay": 10, "tune_weights": True},
+    "quantities": [{"id": "x"}, {"id": "y", "guard": True}],
     "planned_steps": 1_000_000,
     "operators": [
         *({"id": kind, "value": 1, "gain": gain} for kind, gain in GAINS.items()),
@@ -65,6 +66,14 @@ def report(writer, sequence):
         "covariances": {"draws": [[x, x + y]]},
     }
     sections = {name: {part["id"]: parts[name] for part in CONFIG[name]} for name in parts}
+    if sequence in (1, 2, 3):  # Not later: another processor's solver may stop elsewhere.
+        jumps = {"proposals": 3000, "seconds": 1, "watched": 50, "moved": [0, 1], "products": [x]}
+        moved = {"sums": [x, y], "squares": [2, 3]}
+        sections["watch"] = {
+            "round": sequence - 1,
+            "operators": {"slide": jumps | moved, "counted": jumps | moved},
+            "trace": [[sin(row / 9), cos(row * row)] for row in range(300)],
+        }
     return {"writer": writer, "sequence": sequence, **sections}
 
 

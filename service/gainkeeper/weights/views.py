@@ -12,6 +12,8 @@ from gainkeeper.weights.config import end_of_round
 ENOUGH_ESS = 200
 _WATCHING_SHARE = 0.01
 """Of the chain's time."""
+_LEAST_WATCHING_SECONDS = 0.06
+"""In a round. Where steps are quick, the share alone sees too few jumps to test their mean."""
 _FEWEST_WATCHED = 200
 """Of each operator's proposals in a round, whatever it costs."""
 _QUIET_SECONDS = 60
@@ -71,10 +73,11 @@ def _lease(state: WeightsState, chains: int) -> int:
 
 def _watch_every(state: WeightsState) -> dict[str, int]:
     """Every operator is watched equally often, so a rare one is watched at every proposal."""
-    affordable = _WATCHING_SHARE * state.step_seconds / max(state.watch_seconds, 1e-12)
-    shares = probabilities(state)
-    rate = max(affordable / len(shares), 2 * _FEWEST_WATCHED / end_of_round(state))
-    return {key: max(1, round(share / rate)) for key, share in shares.items()}
+    shares, steps = probabilities(state), end_of_round(state) / 2
+    seconds = max(_WATCHING_SHARE * state.step_seconds * steps, _LEAST_WATCHING_SECONDS)
+    affordable = seconds / state.watch_seconds / len(shares) if state.watch_seconds else 0
+    each = max(affordable, _FEWEST_WATCHED)
+    return {key: max(1, round(share * steps / each)) for key, share in shares.items()}
 
 
 def _quantities(state: WeightsState, chains: int) -> dict[str, QuantityView]:
