@@ -1,4 +1,7 @@
-"""The manual's `python` and `sh` blocks run, in order, against a fresh service per page."""
+"""The manual's `python`, `sh` and `r` blocks run, in order, against a fresh service per page.
+
+A `shell` block needs Docker or root, or is itself a way to install, test or benchmark.
+"""
 
 import re
 import subprocess
@@ -6,39 +9,47 @@ import sys
 
 import pytest
 
+from tests.support import users_files
 from tests.support.needs import ROOT, program
-from tests.support.service import COMMAND, Service, clean_environment
+from tests.support.service import COMMAND, Service, environment
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|sh|r)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)")
-
-# Python blocks share a namespace. Shell blocks run from it, to keep the page's order.
-RUN_SHELL = "__import__('subprocess').run(['bash', '-euo', 'pipefail', '-c', {!r}], check=True)"
+INTERPRETERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "r": ["Rscript", "-e"]}
 
 
 def page_name(page):
     return page.name
 
 
+def as_python(kind, code):
+    """Python blocks share a namespace. The others run from it, to keep the page's order."""
+    if kind == "python":
+        return code
+    return f"__import__('subprocess').run({[*INTERPRETERS[kind], code]!r}, check=True)"
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=page_name)
 def test_the_examples_run(page, tmp_path):
     blocks = BLOCK.findall(page.read_text())
-    for name in ("curl", "jq"):
-        if any(f"{name} " in code for _, code in blocks):
-            program(name)
-    script = "\n".join(
-        code if kind == "python" else RUN_SHELL.format(code) for kind, code in blocks
-    )
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    code = "\n".join(code for _, code in blocks)
+    for name in {"curl", "jq", "openssl", "R"}.intersection(code.split()):
+        program(name)
+    users_files.provide(code, tmp_path)
+    for name in ("examples", "clients"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    (library := tmp_path / "library").mkdir()
+    script = "\n".join(as_python(*block) for block in blocks)
     with Service(tmp_path / "service") as service:
-        environment = clean_environment() | {"GAINKEEPER_URL": service.url}
-        environment["PATH"] = f"{COMMAND.parent}:{environment['PATH']}"
+        variables = environment(url=service.url, data_dir=service.folder)
+        variables |= {"PATH": f"{COMMAND.parent}:{variables['PATH']}", "R_LIBS": str(library)}
         (tmp_path / "page.py").write_text(script.replace("http://127.0.0.1:8000", service.url))
         result = subprocess.run(
             [sys.executable, "page.py"],
             cwd=tmp_path,
-            env=environment,
+            env=variables,
+            stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
         )
