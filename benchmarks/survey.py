@@ -1,13 +1,15 @@
 """Every route, command and page at a usual size and at ten times it: `python -m benchmarks.survey`.
 
-Routes are timed through their client methods. Work that grows faster than its input shows as a
-growth above 10.
+Name parts to time only those: methods, samplers, commands, pages. Routes are timed through their
+client methods. Work that grows faster than its input shows as a growth above 10.
 """
 
 import itertools
 import json
+import random
 import statistics
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +20,7 @@ from benchmarks.speed import inputs
 from benchmarks.speed.measuring import latencies, spell
 from gainkeeper import Client
 from tests.support.browser import chromium, plot_of
+from tests.support.saem_fits import as_table
 from tests.support.service import COMMAND, Service, environment
 
 POWER = {"kind": "power", "exponent": 0.7}
@@ -46,6 +49,10 @@ class Fixture:
         state = "<itsabeastystatewerein version='2.0' sample='1'>\n</itsabeastystatewerein>\n"
         state += f"<!--\n{json.dumps({'operators': entries})}\n-->"
         self.state = self._file("analysis.xml.state", state.encode())
+        self.log = self._file("analysis.log", inputs.trace_log(1000 * size, 37))
+        names = [f"theta{index}" for index in range(13 * size)]
+        fit = as_table(names, inputs.saem_trace(400, 200, len(names)))
+        self.fit = self._file("allpar.csv", fit.encode())
 
     def _file(self, name, content):
         (path := self.service.folder / name).write_bytes(content)
@@ -63,6 +70,7 @@ def methods(fixture):
     client.put_snapshot("copy", snapshot := client.get_snapshot("run"))
     dual = inputs.config(fixture.operators, gain_exponent=None, gain={"kind": "dual_averaging"})
     client.put_run("dual", dual)
+    beast_files = fixture.xml, fixture.state, fixture.log
 
     def create_and_delete():
         client.put_run(name := next(names), config)
@@ -81,8 +89,11 @@ def methods(fixture):
         "`simulate`, 30,000": lambda: client.simulate({"a": POWER}, proposals=30_000 * size),
         "`model_order`, 2,000": lambda: client.model_order(series=series, max_order=12),
         "`read_beast`, 0.8 MB": lambda: client.read_beast(fixture.xml, state=fixture.state),
+        "`check`, with state and 1,000 log rows": lambda: client.check(*beast_files),
+        "`check`, a fit of 13 parameters": lambda: client.check(fixture.fit, exploration=400),
         "`write_beast_state`": lambda: client.write_beast_state("run", fixture.state),
         "`list_runs`, 50": lambda: list(client.list_runs()),
+        "… filtered and sorted": lambda: list(client.list_runs("OTHER", sort="updated_at")),
         "`put_run` and `delete_run`": create_and_delete,
         "`put_run` to resume": lambda: client.put_run("run", config, mode="resume"),
         "`open_chain` and `close_chain`": open_and_close,
@@ -102,6 +113,44 @@ def methods(fixture):
     }
 
 
+def samplers(fixture):
+    """Whole short runs, with every report that they make."""
+    client, size, names = fixture.client, fixture.size, map("sampler {}".format, itertools.count())
+    rng = np.random.default_rng(size)
+
+    def warm_up(form, dimension):
+        step = {"id": "s", "type": "nuts", "dimension": dimension, "covariance": form}
+        with client.open_run(next(names), {"operators": [step]}) as run:
+            for draw in rng.normal(size=(300, dimension)):
+                run.operators["s"].record(-rng.exponential(0.25), draw=draw, gradient=-draw)
+
+    def sweep(values):
+        steps = {"id": "s", "type": "random_walk", "dimension": 1, "size": values}
+        with client.open_run(next(names), {"operators": [steps]}) as run:
+            for _ in range(100):
+                run.operators["s"].record(-rng.exponential(run.operators["s"].value))
+
+    def pick(quantities):
+        config = inputs.config(12) | {
+            "schedule": {"tune_weights": True},
+            "quantities": [{"id": f"x{index}"} for index in range(quantities)],
+        }
+        x, normal = [0.0] * quantities, random.Random(size).gauss
+        with client.open_run(next(names), config) as run:
+            weights = run.watch(lambda: x)
+            for step in range(50_000):
+                operator = weights.pick()
+                x[step % quantities] = normal()
+                operator.record(-operator.value, step % 4 == 0)
+
+    return {
+        "300 warm-up steps, dense in 17 dimensions": lambda: warm_up("dense", 17 * size),
+        "… diagonal in 3,000": lambda: warm_up("diagonal", 3000 * size),
+        "100 sweeps of 7,000 step sizes": lambda: sweep(7000 * size),
+        "50,000 picks, watching 23 quantities": lambda: pick(23 * size),
+    }
+
+
 def commands(fixture):
     backups = itertools.count()
 
@@ -114,14 +163,21 @@ def commands(fixture):
             capture_output=True,
         )
 
+    def delete():
+        fixture.client.put_run("doomed", fixture.config)
+        command("delete", "--yes", "doomed")()
+
     return {
         "`gainkeeper --help`": command("--help"),
         "`gainkeeper check` JSON": command("check", fixture.config_file),
         "`gainkeeper check` XML": command("check", fixture.xml),
+        "… with state and log": command("check", fixture.xml, fixture.state, fixture.log),
+        "… a SAEM fit": command("check", fixture.fit, "--exploration", "400"),
         "`gainkeeper runs`": command("runs"),
         "`gainkeeper show`": command("show", "run"),
         "`gainkeeper export`": command("export", "run", "-o", "saved.json"),
         "`gainkeeper import`": command("import", "copy", "saved.json", "--replace"),
+        "`gainkeeper delete`": delete,
         "`gainkeeper demo`": command("demo"),
         "`gainkeeper backup`": lambda: command("backup", f"{next(backups)}.db")(),
         "`gainkeeper restore`": command("restore", "0.db", "--replace"),
@@ -150,14 +206,18 @@ def pages(fixture, browser):
 
 
 @contextmanager
-def calls_at(size, browser):
+def calls_at(size, browser, wanted):
     with (
         tempfile.TemporaryDirectory(prefix="gainkeeper-survey-") as folder,
         Service(Path(folder)) as service,
         Client(service.url, retry_for=0) as client,
     ):
         fixture = Fixture(service, client, size)
-        yield methods(fixture) | commands(fixture) | pages(fixture, browser)
+        parts = {part.__name__: part for part in (methods, samplers, commands)}
+        parts["pages"] = lambda fixture: pages(fixture, browser)
+        yield {
+            name: call for part in wanted or parts for name, call in parts[part](fixture).items()
+        }
 
 
 def milliseconds(*calls):
@@ -170,7 +230,11 @@ def milliseconds(*calls):
 
 def main():
     print("| Call, at the usual size | Usual, ms | Ten times, ms | Growth |\n|---|---|---|---|")
-    with chromium() as browser, calls_at(1, browser) as usual, calls_at(10, browser) as large:
+    with (
+        chromium() as browser,
+        calls_at(1, browser, sys.argv[1:]) as usual,
+        calls_at(10, browser, sys.argv[1:]) as large,
+    ):
         for name in usual:
             small, big = milliseconds(usual[name], large[name])
             print(f"| {name} | {spell(small)} | {spell(big)} | {big / small:.1f} |", flush=True)

@@ -51,3 +51,19 @@ def beast_xml(operators, sites):
         f'<data id="alignment">{sequences}</data>'
         f'<run spec="MCMC" chainLength="1000000">{slides}</run></beast>'
     ).encode()
+
+
+def trace_log(rows, columns):
+    walks = np.random.default_rng(rows).normal(size=(rows, columns)).cumsum(axis=0)
+    lines = ["\t".join(["Sample", *(f"column{index}" for index in range(columns))])]
+    lines += ("\t".join(map(str, [1000 * step, *row])) for step, row in enumerate(walks.tolist()))
+    return "\n".join([*lines, ""]).encode()
+
+
+def saem_trace(exploration, smoothing, parameters):
+    noisy = np.random.default_rng(parameters).normal(
+        5, 1, (exploration + smoothing + 1, parameters)
+    )
+    late = noisy[exploration + 1 :]
+    late[:] = late.cumsum(axis=0) / np.arange(1, smoothing + 1)[:, None]
+    return noisy
