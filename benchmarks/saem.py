@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.tables import heading, row
-from gainkeeper.saem_files.judging import check_fit
+from gainkeeper.saem_files.verdict import check_fit
 from tests.support.histories import noise
 from tests.support.saem_fits import MODELS, arrival, as_nonmem, as_table, simulate
 from tests.support.service import COMMAND

@@ -68,6 +68,14 @@ def test_a_starting_tree_is_the_last_resort():
     assert note.severity == "info" and "'slide'" in note.message
 
 
+def test_a_gene_tree_is_about_as_tall_as_another_in_its_species_tree():
+    beside = '<tree id="species"/><tree id="other" newick="(a:2,b:2)"/>'
+    beside += '<prior tree="@other" speciesTree="@species"/>'
+    assert tree_height(beside=beside) is None
+    beside += '<prior tree="@tree" speciesTree="@species"/>'
+    assert tree_height(beside=beside) == pytest.approx(2)
+
+
 @pytest.mark.parametrize("population", [1e-3, 1e5])
 def test_sequences_and_a_fixed_clock_give_the_height(population):
     xml = simulated(1, span=0, population=population, fixed_clock=True, divergence=0.1, sites=900)
@@ -108,7 +116,8 @@ def test_no_remedy_is_a_transform_and_only_beast_2_7_gets_a_pilot(version):
 EPOCH = operator("EpochFlexOperator", 'tree="@tree"', id="epoch")
 MULTIVARIATE = (
     '<operator id="avmn" spec="AdaptableVarianceMultivariateNormalOperator" weight="1">'
-    '<transformations spec="Transform$NoTransform"><f idref="tree"/></transformations></operator>'
+    '<transformations spec="Transform$NoTransform"><f idref="tree"/>'
+    '<f spec="RealParameter" value="1"/></transformations></operator>'
 )
 
 

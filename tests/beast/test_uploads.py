@@ -25,6 +25,7 @@ from tests.support.analyses import (
     state_file,
 )
 from tests.support.api import codes
+from tests.support.simulated_analyses import simulated
 
 ROUTE = "/v1/beast/analyses"
 XML = analysis(SCALER.replace("scaler", "échelle"), SLIDE.replace("3", "$(w=3)"))
@@ -235,6 +236,29 @@ def fuzz(rounds, seed):
 
 def test_mutated_files_are_read_or_refused():
     assert 50 < fuzz(600, seed=1) < 550
+
+
+def fuzz_model(rounds, seed):
+    """The parts that give a tree its scale, with a stored tree and a log."""
+    prior = '<prior tree="@tree"><LogNormal name="distr" M="2" offset="1"/></prior></beast>'
+    tree = "<statenode id='tree'>((0: 1,1: 1)3: 1,2: 2)4: 0</statenode></its"
+    stored = (entry("slide", 2, 30, 9_000, rejectOp=4_000), entry("treeScaler", 0.5, 900, 1))
+    state, log = state_file(*stored).replace("</its", tree), "Sample\ttree.height\n"
+    log += "".join(f"{row}\t{row % 7}\n" for row in range(30))
+    rng, answered = random.Random(seed), 0
+    for _ in range(rounds):
+        span, fixed = rng.choice([0, 10]), rng.random() < 0.5
+        xml = simulated(1, taxa=10, sites=60, span=span, fixed_clock=fixed)
+        xml = io.BytesIO(mutated(xml.replace("</beast>", prior), rng))
+        files = {"state": mutated(state, rng), "log": io.BytesIO(log.encode())}
+        with suppress(RefusalError):
+            assert b"NaN," not in analyse(xml, **rng.choice([{}, files])).encode()
+            answered += 1
+    return answered
+
+
+def test_mutated_models_are_read_or_refused():
+    assert 20 < fuzz_model(150, seed=1) < 150
 
 
 def test_mutated_forms_are_read_or_refused(api):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.interface.samples import CONFIG, STATE, XML
-from tests.support.analyses import SLIDE, analysis
+from tests.support.analyses import SLIDE, analysis, entry, state_file
 from tests.support.api import codes, new_name, without_origin
 from tests.support.service import COMMAND, clean_environment, free_port
 
@@ -116,6 +116,23 @@ def test_a_samplers_child_shows_its_reach(gainkeeper):
     sampler = f'<operator id="s" spec="AdaptableOperatorSampler" weight="3">{SLIDE}</operator>'
     nested, flat = (gainkeeper("check", "-", stdin=analysis(x)).stdout for x in (sampler, SLIDE))
     assert row(nested, "slide")[-3:] == row(flat, "slide")[-3:]
+
+
+def test_rows_say_that_nothing_tunes_where_the_schedule_is_off(gainkeeper):
+    xml = analysis(SLIDE, '<operatorschedule autoOptimize="false"/>')
+    output = gainkeeper("check", "-", "--strict", stdin=xml).stdout
+    assert row(output, "slide")[-2:] == ["not", "tuned"] and "info [tuning_off]" in output
+
+
+def test_check_import_and_show_agree_on_a_finished_run(gainkeeper):
+    xml, name = saved("a.xml", analysis(SLIDE)), new_name()
+    state = saved("a.xml.state", state_file(entry("slide", 9, 400, 99_600, rejectOp=48_000)))
+    checked = gainkeeper("check", state, xml, "--strict", code=1).stdout
+    assert row(checked, "slide") == ["9", "400", "99,600", "0.480", "0.004", "0.234"]
+    imported = gainkeeper("import", name, xml, "--state", state).stdout
+    for output in (checked, imported, gainkeeper("show", name).stdout):
+        assert output.count("warning [") == output.count("warning [stuck]") == 1
+        assert "0.4% were accepted" in output and "48% failed inside the operator" in output
 
 
 def test_an_option_for_beast_is_not_ignored_on_json(gainkeeper):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gainkeeper.errors import RefusalError
-from gainkeeper.saem_files.judging import check_fit
+from gainkeeper.saem_files.verdict import check_fit
 from gainkeeper.schemas import limits
 from tests.support.saem_fits import MODELS, as_monolix, as_nonmem, as_table, simulate
 

@@ -136,8 +136,8 @@ def with_remedies(xml, findings):
     root, changed = etree.fromstring(xml.encode()), []
     for finding in findings:
         by_hand = finding.message.partition("a new run with ")[2]
-        for written, key in re.findall(r"""((?:\w+="[^"]*" ?)+)(?:on '([^']*)')?""", by_hand):
-            key = key or finding.operators[0]
+        settings = re.findall(r'(?:\w+="[^"]*" ?)+', by_hand)
+        for written, key in zip(settings, finding.operators or (), strict=False):
             for element in root.xpath("//*[@id = $key]", key=key):
                 element.attrib.update(re.findall(r'(\w+)="([^"]*)"', written))
                 changed.append(key)

@@ -73,8 +73,11 @@ class Prospect(NamedTuple):
 
     @property
     def right_step(self) -> float | None:
-        pivots = self.pivots
-        return pivots and pivots.middle * (1 / self.operator.target_acceptance - 1)
+        """An outbreak's tree is hardly taller than its dates span, and has short branches."""
+        if (pivots := self.pivots) is None:
+            return None
+        pivot = pivots.low if self.has_weak_data else pivots.middle
+        return pivot * (1 / self.operator.target_acceptance - 1)
 
     @property
     def is_open(self) -> bool:

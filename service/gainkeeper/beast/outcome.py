@@ -77,25 +77,23 @@ class Judge:
         now: OperatorState,
         likely_step: float | None,
     ) -> Finding | None:
-        if (finding := check_totals(now, self._outlook, member.path)) is None:
-            return None
+        finding = check_totals(now, self._outlook, member.path)
+        if finding is None or finding.severity == "info":
+            return finding and about(member.element, finding, [member.key])
         odds = odds_if_off(now.tuning_accepted, now.tuning_proposals, now.target_acceptance)
         assert odds is not None
         is_misled = is_beast_2(self._version) and now.failed >= MANY_FAILED * now.proposals
         parts, right = [finding.message], odds * remedies.step_of(now)
-        if finding.severity == "warning":
-            if is_misled:
-                parts.append(
-                    f"BEAST {self._version} tunes a failed proposal on the `logAlpha` of the step "
-                    "before, which keeps the step too large."
-                )
-            if odds < 1 and remedies.step_of(now) > _RUNAWAY * remedies.step_of(start):
-                parts.append(f"The value has run away, from {start.value:.3g} to {now.value:.3g}.")
-                right = likely_step or remedies.step_of(start)
-            written = remedies.attributes(
-                known, now, right, fixed=is_misled and self._has_weak_data
+        if is_misled:
+            parts.append(
+                f"BEAST {self._version} tunes a failed proposal on the `logAlpha` of the step "
+                "before, which keeps the step too large."
             )
-            parts.append(remedies.either_way(self._version, f"start a new run with {written}"))
+        if odds < 1 and remedies.step_of(now) > _RUNAWAY * remedies.step_of(start):
+            parts.append(f"The value has run away, from {start.value:.3g} to {now.value:.3g}.")
+            right = likely_step or remedies.step_of(start)
+        written = remedies.attributes(known, now, right, fixed=is_misled and self._has_weak_data)
+        parts.append(remedies.either_way(self._version, f"start a new run with {written}"))
         finding = finding.model_copy(update={"message": " ".join(parts)})
         return about(member.element, finding, [member.key])
 

@@ -61,7 +61,7 @@ def check_gain(document: Document, element: Element, fields: Fields, path: Field
 def too_new(name: str, version: BeastVersion, path: FieldPath) -> Finding:
     message = (
         f"BEAST {version} has no `{name}` and refuses the file. "
-        "Remove it, or set `beast_version` to 3."
+        "Remove it, or give 3 as the BEAST version."
     )
     return error("not_in_this_version", path, message)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import cache
 from itertools import combinations
 from math import exp, log, sqrt
 from typing import NamedTuple
@@ -42,7 +43,7 @@ class TreeScale(NamedTuple):
     span: float
     """Between the oldest tip and the youngest; 0 without dates."""
     divergence: float | None
-    """Between its most distant sequences; None if the likelihood has none to use."""
+    """Between its most distant sequences; None if the likelihood has none that differ."""
     heights: Heights | None
 
 
@@ -50,8 +51,9 @@ class TreeScales:
     """`stored` has the trees of a state file by id, which beat any guess."""
 
     def __init__(self, model: ModelGraph, stored: Mapping[str, str]) -> None:
-        self._model, self._stored = model, stored
-        self._scales: dict[Element, TreeScale] = {}
+        self._model = model
+        self._own_scale = cache(lambda tree: _scale_of(model, tree, stored.get(tree.id or "")))
+        self._gene_heights = cache(self._find_gene_heights)
 
     def restraining(self, operator: Element, known: OperatorClass) -> TreeScale | None:
         """The tree whose scale sets the right step of a slide, or of a scaler of whole trees."""
@@ -64,9 +66,20 @@ class TreeScales:
         return max(trees, key=lambda tree: tree.taxa, default=None)
 
     def _scale(self, tree: Element) -> TreeScale:
-        if tree not in self._scales:
-            self._scales[tree] = _scale_of(self._model, tree, self._stored.get(tree.id or ""))
-        return self._scales[tree]
+        model, scale = self._model, self._own_scale(tree)
+        if scale.heights or scale.taxa < 2:
+            return scale
+        priors = model.users(tree, "tree")
+        species = (held for prior in priors for held in model.inputs(prior, "speciesTree"))
+        return scale._replace(heights=next(map(self._gene_heights, species), None))
+
+    def _find_gene_heights(self, species: Element) -> Heights | None:
+        """The gene trees of one species tree are about equally tall. One has the fixed clock."""
+        model = self._model
+        priors = model.users(species, "speciesTree")
+        genes = (gene for prior in priors for gene in model.inputs(prior, "tree"))
+        known = next(filter(None, (self._own_scale(gene).heights for gene in genes)), None)
+        return known and Heights(known.low / 1.5, known.high * 1.5, "another gene's tree")
 
 
 def _scale_of(model: ModelGraph, tree: Element, stored: str | None) -> TreeScale:
@@ -167,7 +180,7 @@ def _divergence(sequences: list[str]) -> float | None:
     rows = np.array([np.frombuffer(row[:length], np.uint8) for row in letters])
     known = ~np.isin(rows, _NO_STATE)
     shares = [
-        max(int(np.count_nonzero((rows[i] != rows[j]) & both)), 1) / sites
+        int(np.count_nonzero((rows[i] != rows[j]) & both)) / sites
         for i, j in combinations(range(len(rows)), 2)
         if (sites := int(np.count_nonzero(both := known[i] & known[j]))) >= _FEWEST_SITES
     ]

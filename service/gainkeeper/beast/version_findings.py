@@ -8,6 +8,8 @@ from gainkeeper.operators.config import FALLBACK_EXPONENT, beast_gain
 from gainkeeper.operators.update import rule_gain
 from gainkeeper.schemas.runs import Snapshot
 
+_OPTION = "`beast_version` (`--beast-version` in the command)"
+
 
 def note_beast_3(document: Document, builder: ConfigBuilder) -> None:
     """BEAST 3 also runs files that were written for 2.7."""
@@ -23,7 +25,7 @@ def note_beast_3(document: Document, builder: ConfigBuilder) -> None:
     if changes:
         message = (
             f"Read as BEAST 2.7. BEAST 3 can run it too, but there {'; '.join(changes)}. "
-            "Set `beast_version` to say which will."
+            f"Set {_OPTION} to say which will."
         )
         document.note(document.root, info("version_assumed", ("beast_version",), message))
 
@@ -47,7 +49,7 @@ def note_slides(
             f"BEAST 3 gives this slide the gain 1/n^{operator.gain_exponent:g} since its pull "
             "request 218, and 1/n up to 2.8.0-rc2. "
         )
-        choice = "Set `beast_version` to '3' or '2.8.0-rc2'"
+        choice = f"Set {_OPTION} to '3' or '2.8.0-rc2'"
         if not resumed:
             message += f"The first is assumed; under 1/n a slide can stick. {choice}."
             document.note(member.element, warning("version_in_doubt", ("beast_version",), message))

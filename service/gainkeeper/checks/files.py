@@ -70,7 +70,7 @@ def _configuration(files: Files, _options: CheckOptions) -> CheckedConfiguration
 
 
 def _fit(files: Files, options: CheckOptions) -> CheckedFit:
-    from gainkeeper.saem_files.judging import check_fit
+    from gainkeeper.saem_files.verdict import check_fit
 
     fit = check_fit(files["saem_trace"].read(limits.FIT_BYTES), options.exploration)
     return CheckedFit(**vars(fit), files=[])

@@ -40,7 +40,7 @@ def evidence(accepted: int, proposals: int, failed_share: float, target: str) ->
     )
     if failed_share < MANY_FAILED:
         return text
-    return f"{text} {failed_share:.0%} failed inside the operator, as too bold a move does."
+    return f"{text} {failed_share:.0%} failed inside the operator, which is a sign of too large a step."
 
 
 def _percent(share: float) -> str:
@@ -50,6 +50,8 @@ def _percent(share: float) -> str:
 def check_totals(operator: OperatorState, outlook: RunOutlook, path: FieldPath) -> Finding | None:
     """`stuck` if the gain to come cannot reach the target, and an info if no tuning would."""
     accepted, proposals = operator.tuning_accepted, operator.tuning_proposals
+    if not operator.optimize:  # Its value never changed, and the delay may never have ended.
+        accepted, proposals = operator.accepted, operator.proposals
     target = operator.target_acceptance
     if operator.value is None or not isinstance(operator.gain, Schedule):
         return None
@@ -75,6 +77,6 @@ def check_totals(operator: OperatorState, outlook: RunOutlook, path: FieldPath) 
         "stuck",
         path,
         f"{seen} Its step must {'grow' if odds > 1 else 'shrink'} about "
-        f"{exp(abs(log(odds))):,.0f}-fold, but {ahead:,} more proposals would change it by only "
-        f"{exp(travel) - 1:.0%}.",
+        f"{exp(abs(log(odds))):,.0f}-fold, but {ahead:,} more proposals would change it only "
+        f"{exp(travel):,.1f}-fold.",
     )

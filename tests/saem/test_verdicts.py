@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gainkeeper.saem_files.judging import check_fit
+from gainkeeper.saem_files.verdict import check_fit
 from tests.support.needs import reference_json, third_party
 from tests.support.saem_fits import MODELS, as_monolix, as_nonmem, as_table, simulate
 

@@ -10,8 +10,8 @@ from gainkeeper.diagnostics.windows import Counts, Window
 from gainkeeper.errors import warning
 from gainkeeper.estimators.saem.phases import FEWEST_SMOOTHED
 from gainkeeper.numerics.arrays import scaled_columns
+from gainkeeper.saem_files.estimates import Estimates, read_estimates
 from gainkeeper.saem_files.programs import Program, matches
-from gainkeeper.saem_files.reading import Estimates, read_estimates
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.saem_files import FitParameter, FitPhase, SaemFit
 

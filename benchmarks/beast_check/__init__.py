@@ -1,0 +1,1 @@
+"""`gainkeeper check` against real BEAST 2.7."""
