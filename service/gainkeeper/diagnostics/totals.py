@@ -40,7 +40,7 @@ def evidence(accepted: int, proposals: int, failed_share: float, target: str) ->
     )
     if failed_share < MANY_FAILED:
         return text
-    return f"{text} {failed_share:.0%} failed inside the operator, which is a sign of too large a step."
+    return f"{text} {failed_share:.0%} failed inside the operator, a sign of too large a step."
 
 
 def _percent(share: float) -> str:
