@@ -212,7 +212,9 @@ def test_a_long_log_is_thinned_and_keeps_its_ess(monkeypatch):
     ("text", "cause"),
     [
         ("Sample,x\n0,1.5\n", "tabs"),
-        ("Sample\tx\n0\t1,5\n", "such as 0.5"),
+        ("Sample\tx\n0\tword\n", "such as 0.5"),
+        ("Sample\tx\ty\n0\t1,5\t2\n", "'1,5'"),
+        ("Sample\tx\ty\n0\tn/a\t2\n10\t1\t3\n", "'n/a'"),
         ("Sample\tx\ty\n0\t1\t2\n10\t1\n", "column"),
         ("Sample\tx\nNaN\t1\n", "sample numbers"),
     ],

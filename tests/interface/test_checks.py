@@ -39,6 +39,7 @@ KINDS = [
     ("operator_table", "\nOperator analysis\nOperator      Tuning   Count   Time\n"),
     ("monolix_project", "<DATAFILE>\n\n[FILEINFO]\nfile = 'theo.txt'\n"),
     ("configuration", '{"operators": []}'),
+    ("configuration", '// Mine\n{"operators": [{\n"type": "a",\n"dimension": 2,\n}]}'),
     ("snapshot", '{"operators": {}, "format": 1}'),
     ("variables", "steps=100,rate=0.1"),
     ("xml", "<html><body/></html>"),

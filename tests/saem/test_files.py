@@ -107,6 +107,13 @@ def test_nonmems_other_tables_and_delimiters_change_nothing(path):
     assert [finding.code for finding in twice.findings] == ["several_fits"]
 
 
+def test_an_objective_that_is_not_a_number_changes_nothing(path):
+    text = as_nonmem(NAMES, path, 200)
+    title, header, first, rest = text.split("\n", 3)
+    first = f"{first.rsplit(maxsplit=1)[0]} NaN"
+    assert checked("\n".join([title, header, first, rest])) == checked(text)
+
+
 def test_a_burn_in_that_ended_early_is_joined_to_smoothing(path):
     text = as_nonmem(NAMES, path, 200)
     early = re.sub(r"(?m)^ +-(\d{2,3}) ", lambda row: f" {-1800 - int(row[1])} ", text)

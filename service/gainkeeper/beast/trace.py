@@ -24,6 +24,8 @@ ENOUGH_ESS = 200
 _BURN_IN = 0.1
 _FEWEST_ROWS = 20
 _SLOWEST = 10
+_NUMBER = re.compile(r"\s*[-−]?(NaN|Infinity|[\d.]+(,\d+)?([eE][+-]?\d+)?)\s*")
+"""Also as a spreadsheet may write it: such a column is refused, not passed over as text."""
 _MOST_NODES = 3
 """A column that depends on more, such as the posterior, points to no operator."""
 
@@ -79,8 +81,8 @@ def _read(log: BinaryIO) -> tuple[list[str], int, Floats]:
     kept = [row for i, row in enumerate(_rows(log)) if i and (rows - i) % stride == 0]
     if not kept:
         return names, 0, np.empty((0, len(names)))
-    cells = zip(names, kept[0].split("\t"), strict=False)
-    numeric = [i for i, (_, cell) in enumerate(cells) if i == 0 or _is_number(cell)]
+    ends = (enumerate(row.split("\t")[: len(names)]) for row in (kept[0], kept[-1]))
+    numeric = sorted({0} | {i for cells in ends for i, cell in cells if _NUMBER.fullmatch(cell)})
     try:
         table = np.loadtxt(kept, delimiter="\t", usecols=numeric, ndmin=2, comments=None)
     except ValueError as cause:
@@ -99,10 +101,6 @@ def _rows(log: BinaryIO) -> Iterator[str]:
         yield from (r for r in text if r.endswith("\n") and r.strip() and not r.startswith("#"))
     finally:
         text.detach()
-
-
-def _is_number(cell: str) -> bool:
-    return re.fullmatch(r"\s*-?(NaN|Infinity|[\d.]+([eE][+-]?\d+)?)\s*", cell) is not None
 
 
 def _unreadable(reason: str) -> RefusalError:

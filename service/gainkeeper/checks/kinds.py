@@ -36,7 +36,7 @@ _SIGNATURES: dict[FileKind, str] = {
     "operator_table": r"(?:Operator analysis\s++)?Operator\s++Tuning\s",
     "beast_json": r'\{\s*+"?version"?\s*+:.*\bbeast\b',
     "snapshot": r'\{.*"format"\s*+:\s*+\d',
-    "configuration": r"[{\[]",
+    "configuration": r"(?:(?://|#|```)[^\n]*+\s*+)*+[{\[]",
     "variables": r"(?!sep=.\s)[\w.-]++\s*+=",
 }
 """The first that matches the start of the text wins."""

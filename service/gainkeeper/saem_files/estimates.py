@@ -22,7 +22,8 @@ _NONMEM_TITLE = re.compile(r"\W*TABLE NO\.[^:]*:? *([^:]*)")
 _NONMEM_HEADER = re.compile(r"\W*ITERATION\W.*OBJ")
 _NONMEM_RESULTS = -1_000_000_000
 _ITERATION = "iter(ations?)?"
-_NO_PARAMETER = f"{_ITERATION}|phase|objf|{NONMEM.mark}|{MONOLIX.mark}"
+_OBJECTIVE = f"objf|{NONMEM.mark}|{MONOLIX.mark}"
+_NO_PARAMETER = f"{_ITERATION}|phase|{_OBJECTIVE}"
 
 
 class Estimates(NamedTuple):
@@ -42,7 +43,7 @@ def read_estimates(content: bytes, exploration: str) -> Estimates:
     if text.readline():
         message = f"A fit's file holds at most {limits.ROWS:,} lines. Keep every tenth iteration."
         raise invalid("limit_exceeded", ("files",), message)
-    table = read_table(lines)
+    table = read_table(lines, unread=_OBJECTIVE)
     program = program_of(table.names)
     columns = [c for c, name in enumerate(table.names) if not matches(_NO_PARAMETER, name)]
     names = [table.names[column][: limits.NAME_LENGTH] for column in columns]

@@ -10,6 +10,7 @@ import numpy as np
 from gainkeeper.errors import RefusalError, invalid, quote
 from gainkeeper.numerics.arrays import Floats
 from gainkeeper.saem_files.layout import Layout, Line, cells_of, find_layout
+from gainkeeper.saem_files.programs import matches
 from gainkeeper.schemas import limits
 
 
@@ -19,7 +20,8 @@ class Table(NamedTuple):
     line_numbers: list[int]
 
 
-def read_table(lines: Sequence[Line]) -> Table:
+def read_table(lines: Sequence[Line], unread: str) -> Table:
+    """The columns whose names match `unread` may hold anything, and are given as 0."""
     if not (layout := find_layout(lines)):
         raise unreadable(
             "There is no row of names with a row of as many numbers under it. Give a table with a "
@@ -34,6 +36,7 @@ def read_table(lines: Sequence[Line]) -> Table:
         )
         raise invalid("limit_exceeded", ("files",), message)
 
+    skipped = {c for c, name in enumerate(names) if not name or matches(unread, name)}
     rows = [row for _, row in lines]
     decimal_commas = separator != "," and not any("." in row for row in rows)
     try:
@@ -42,13 +45,14 @@ def read_table(lines: Sequence[Line]) -> Table:
             delimiter=None if separator == " " else separator,
             quotechar='"',
             comments=None,
-            converters={column: lambda _: 0 for column, name in enumerate(names) if not name},
+            converters=dict.fromkeys(skipped, lambda _: 0),
             ndmin=2,
         )
     except ValueError:
         values = np.empty((0, 0))
     if values.shape != (len(rows), len(names)) or not np.isfinite(values).all():
-        raise _first_fault(lines, layout, decimal_commas)
+        read = ["" if column in skipped else name for column, name in enumerate(names)]
+        raise _first_fault(lines, layout._replace(names=read), decimal_commas)
     kept = [column for column, name in enumerate(names) if name]
     return Table([names[c] for c in kept], values[:, kept], [number for number, _ in lines])
 
@@ -81,7 +85,7 @@ def _remedy(cell: str) -> str:
         return "If the fit failed there, run it again from other starts. If not, remove the row."
     if "," in cell:
         return "Write all numbers with a decimal point, and without a thousands separator."
-    return "Give a column of plain numbers for each parameter, and a row for each iteration."
+    return "Keep only a column of plain numbers for each parameter, and a row for each iteration."
 
 
 def unreadable(message: str) -> RefusalError:
