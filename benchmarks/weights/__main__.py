@@ -9,9 +9,9 @@ from statistics import fmean, geometric_mean
 from benchmarks.tables import heading, row
 from benchmarks.weights import measures
 from benchmarks.weights.analyses import ANALYSES
-from benchmarks.weights.arms import ARMS, folder_of, measure
+from benchmarks.weights.arms import ARMS, LONG, folder_of, measure
 
-SEEDS = (1, 2)
+SEEDS, LONG_SEED = (1, 2), 3
 
 
 def seconds(folder, record="time", clock="wall"):
@@ -22,7 +22,7 @@ class Arm:
     """The finished runs of one analysis in one way."""
 
     def __init__(self, cache, name, arm, reference=None):
-        folders = (folder_of(cache, name, arm, seed) for seed in SEEDS)
+        folders = (folder_of(cache, name, arm, seed) for seed in (*SEEDS, LONG_SEED))
         self.folders = [folder for folder in folders if (folder / "time.json").exists()]
         samples = [measures.trees(folder) for folder in self.folders]
         self.reference = reference or [tree for sample in samples for tree in sample]
@@ -58,13 +58,7 @@ def overhead(folder):
     return (float(found[1]) + float(found[2])) / seconds(folder)
 
 
-def report(cache, names):
-    results = {}
-    for name in names:
-        stock = Arm(cache, name, "stock")
-        if stock.folders:
-            results[name] = stock, *(Arm(cache, name, arm, stock.reference) for arm in ARMS[1:])
-
+def print_gains(results):
     titles = "Analysis", "Stock", "`beast run`", "Ratio", "`tuned.xml`", "Ratio", "Pilot, s"
     heading("Smallest ESS per second of wall time, by seed", *titles)
     gains = [], []
@@ -73,35 +67,35 @@ def report(cache, names):
         for arm, gained in zip(arms, gains, strict=True):
             gained += ratio(arm.rates, stock.rates)
             cells += listed(arm.rates), listed(ratio(arm.rates, stock.rates))
-        row(
-            name,
-            listed(stock.rates),
-            *cells,
-            listed((seconds(f, "pilot") for f in arms[1].folders), ".0f"),
-        )
+        pilots = (seconds(folder, "pilot") for folder in arms[1].folders)
+        row(name, listed(stock.rates), *cells, listed(pilots, ".0f"))
     means = [listed([geometric_mean(gained)] if gained else []) for gained in gains]
     row("Geometric mean", "", "", means[0], "", means[1], "")
 
-    titles = (
-        "Trees over stock's",
-        "Over stock's slowest column",
-        "Means compared",
-        "Largest difference",
-    )
-    heading("Trees and posterior, for `beast run` and `tuned.xml`", "Analysis", *titles)
-    for name, (stock, *arms) in results.items():
-        arms = [arm for arm in arms if arm.folders]
-        errors = [measures.differences(stock.means(), arm.means()) for arm in arms]
-        row(
-            name,
-            *(
-                listed(r for arm in arms for r in ratio(arm.tree_rates, rates))
-                for rates in (stock.tree_rates, stock.rates)
-            ),
-            listed(map(len, errors), "d"),
-            listed(map(max, errors), ".1f"),
-        )
 
+def print_trees(results):
+    titles = "Analysis", "Over stock's", "Over stock's slowest column"
+    heading("The trees' smallest ESS per second, for `beast run` and `tuned.xml`", *titles)
+    for name, (stock, *arms) in results.items():
+        cells = (
+            listed(r for arm in arms for r in ratio(arm.tree_rates, rates))
+            for rates in (stock.tree_rates, stock.rates)
+        )
+        row(name, *cells)
+
+
+def print_posteriors(cache, results):
+    titles = "Analysis", "Means and clades", "Root mean square", "Largest"
+    heading("Standard errors from a long stock run, for stock, `beast run`, `tuned.xml`", *titles)
+    for name, arms in results.items():
+        long = Arm(cache, name, LONG, arms[0].reference)
+        if long.folders:
+            errors = [measures.differences(long.means(), a.means()) for a in arms if a.folders]
+            typical = (fmean(error**2 for error in each) ** 0.5 for each in errors)
+            row(name, len(errors[0]), listed(typical, ".1f"), listed(map(max, errors), ".1f"))
+
+
+def print_times(results):
     heading("Times", "Analysis", *ARMS, "Watching and waiting", "Largest wall over processor time")
     for name, arms in results.items():
         busy = max(seconds(f) / seconds(f, clock="cpu") for arm in arms for f in arm.folders)
@@ -110,18 +104,31 @@ def report(cache, names):
         row(name, *walls, listed([fmean(shares)] if shares else [], ".1%"), f"{busy:.2f}")
 
 
+def report(cache, names):
+    results = {}
+    for name in names:
+        stock = Arm(cache, name, "stock")
+        if stock.folders:
+            results[name] = stock, *(Arm(cache, name, arm, stock.reference) for arm in ARMS[1:])
+    print_gains(results)
+    print_trees(results)
+    print_posteriors(cache, results)
+    print_times(results)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path, help="a folder for the runs, outside the project")
     parser.add_argument("--analyses", nargs="+", default=list(ANALYSES), choices=ANALYSES)
-    parser.add_argument("--arms", nargs="*", default=ARMS, choices=ARMS, help="to run, if missing")
+    arms = (*ARMS, LONG)
+    parser.add_argument("--arms", nargs="*", default=arms, choices=arms, help="to run, if missing")
     parser.add_argument("--seeds", nargs="+", default=SEEDS, type=int, choices=SEEDS)
     parser.add_argument("--no-report", action="store_true")
     given = parser.parse_args()
     for seed in given.seeds:
         for name in given.analyses:
             for arm in given.arms:
-                measure(given.cache.absolute(), name, arm, seed)
+                measure(given.cache.absolute(), name, arm, LONG_SEED if arm == LONG else seed)
     if not given.no_report:
         report(given.cache, given.analyses)
 

@@ -13,6 +13,8 @@ from tests.support.beast import stock_command
 from tests.support.service import clean_environment
 
 ARMS = ("stock", "run", "tuned")
+LONG, LONG_STEPS = "long", 5 * analyses.STEPS
+"""Stock BEAST again, as the reference for the posterior."""
 
 
 def folder_of(cache, name, arm, seed):
@@ -35,8 +37,9 @@ def measure(cache, name, arm, seed):
         return
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    options, file = analyses.write(name, folder), folder / "analysis.xml"
-    if arm == "stock":  # It gets the same repairs, so that all arms have one posterior.
+    steps = LONG_STEPS if arm == LONG else analyses.STEPS
+    options, file = analyses.write(name, folder, steps), folder / "analysis.xml"
+    if arm in ("stock", LONG):  # It gets the same repairs, so that all arms have one posterior.
         variables = CommandLine(file, options).variables()
         file.write_bytes(repaired_source(file, variables, find(None).release).edited([]))
     elif arm == "tuned":
