@@ -61,7 +61,8 @@ def test_eight_updates_are_short_of_a_hundredfold_shrink(api):
 
 @pytest.mark.parametrize(("scale", "start"), [("log", 2.0), ("logit", 0.75), ("identity", -1.0)])
 def test_the_ends_are_where_a_run_of_one_outcome_arrives(api, scale, start):
-    config = walk(300, {"auto_optimize_delay": 100}, value=start, scale=scale, gain_exponent=0.9)
+    settings = {"type": None, "value": start, "scale": scale, "gain_exponent": 0.9}
+    config = walk(300, {"auto_optimize_delay": 100}, **settings)
     ends = []
     for accepted, log_alpha in ((True, 0), (False, "-Infinity")):
         answer = api.replay(api.create(config), [("op", accepted, log_alpha)] * 300)
@@ -121,7 +122,7 @@ def test_a_run_in_which_nothing_adapts_is_pointed_out(api, config, path):
 
 
 def test_a_delay_is_long_only_against_a_plan(api):
-    delayed = {"auto_optimize_delay": 9_000_000}
+    delayed = {"auto_optimize_delay": 9_000_000, "gain_exponent": 0.6}
     assert codes(api.validate(walk(10_000_000, delayed))["findings"]) == ["long_delay"]
     unplanned = api.validate(walk(None, delayed))
     assert (unplanned["findings"], reach(unplanned)["tuned_proposals"]) == ([], 1_000_000)
