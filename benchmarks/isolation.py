@@ -6,8 +6,9 @@ import json
 import multiprocessing
 import random
 import time
+from base64 import b64encode
 from functools import partial
-from itertools import count
+from itertools import count, product
 from statistics import median
 
 import numpy as np
@@ -22,6 +23,7 @@ WALK = {"operators": [{"id": "w", "type": "random_walk"}]}
 ONE = json.dumps({"operators": {"w": {"proposals": 1, "accepted": 0}}}).encode()
 POWER = {"kind": "power", "exponent": 1}
 ENOUGH_REPORTS = 300
+PAUSE_SECONDS = 0.002
 
 
 def processor_seconds(pid):
@@ -34,7 +36,7 @@ def bystander(port, run, clock, pipe):
     while pipe.recv():
         (connection := http.client.HTTPConnection("127.0.0.1", port)).connect()
         waits = []
-        while not pipe.poll(0.002):
+        while not pipe.poll(PAUSE_SECONDS):
             started = clock()
             connection.request("POST", f"{run}/reports", ONE, {"Content-Type": "application/json"})
             response = connection.getresponse()
@@ -58,13 +60,11 @@ def requests(api):
         log_alpha=[-1] * limits.ROWS,
     )
     draws = [[draw.randrange(9) for _ in range(316)] for _ in range(15_000)]
+    many = {"statistics": [{"id": key, "gain": POWER} for key in ids[: limits.ESTIMATES]]}
     wide_run, large_run = api.create(wide), api.create(large)
     dense_run = api.create({"covariances": [{"id": "c", "dimension": 316}]})
     api.ok("POST", f"{wide_run}/replays", record)
     iterations = count(1)
-
-    def fixed(*request):
-        return lambda: request
 
     def new(suffix, body):
         return lambda: ("PUT", f"/v1/runs/new-{next(names)}{suffix}", body)
@@ -83,6 +83,11 @@ def requests(api):
         api.ok("POST", f"{run}/replays", record)
         return "POST", f"{run}/restore", encoded(config=wide, snapshot=snapshot)
 
+    def observe_many():
+        observed = {"iteration": 1, "observations": [numbers[:16]] * 40}
+        body = encoded(statistics=dict.fromkeys(ids[: limits.ESTIMATES], observed))
+        return "POST", f"{api.create(many)}/reports", body
+
     batches = dict.fromkeys(ids, json.loads(ONE)["operators"]["w"])
     simulation = encoded(gains={"auto": {"kind": "auto"}}, proposals=10**7, repeats=2)
     values = encoded(gain=POWER, steps={"count": limits.ROWS})
@@ -97,6 +102,7 @@ def requests(api):
         ),
         "Report 15,000 draws of 316 numbers": fixed("POST", f"{dense_run}/reports", drawn),
         "Report 400,000 numbers of statistics": observe,
+        "Report 40 observations of 1,000 statistics": observe_many,
         "Report on 2,000 operators": fixed(
             "POST", f"{wide_run}/reports", encoded(operators=batches)
         ),
@@ -109,6 +115,60 @@ def requests(api):
         "Rewind 2,000 operators with a long history": rewind,
         "Delete 2,000 operators with a long history": lambda: ("DELETE", with_history()),
     }
+
+
+def requests_on_arrays_and_weights(api):
+    noise, size, dimension = np.random.default_rng(0), limits.ARRAY_NUMBERS, limits.DIMENSION
+    walk = WALK["operators"][0]
+    array_run = api.create({"operators": [walk | {"size": size}]})
+    sweeps = {"proposals": 1, "array": {"mean_acceptances": packed(noise.random(size))}}
+    dense_run = api.create({"operators": [walk | {"dimension": dimension, "covariance": "dense"}]})
+    draws = {"draws": packed(noise.normal(size=(2000, dimension)))}
+    learnt = {"proposals": 2000, "accepted": 500, "covariance": draws}
+
+    ids, width = [f"o{index}" for index in range(200)], limits.QUANTITIES
+    config = {
+        "schedule": {"tune_weights": True},
+        "operators": [walk | {"id": key} for key in ids],
+        "quantities": [{"id": f"q{index}"} for index in range(width)],
+    }
+    weights_run = api.create(config)
+
+    def watch():
+        weights = api.ok("GET", weights_run)["weights"]
+        moved = sorted(set(range(width)) - set(weights["paired"]))[:150]
+        jumps = {"proposals": 200, "seconds": 1, "watched": 200, "moved": moved}
+        jumps |= {"sums": noise.normal(size=150).tolist(), "squares": [200.1] * 150}
+        watched = {
+            "round": weights["round"],
+            "operators": dict.fromkeys(ids, jumps),
+            "trace": packed(noise.normal(size=(128, width))),
+        }
+        return "POST", f"{weights_run}/reports", encoded(watch=watched)
+
+    def restore():
+        api.ok(*watch())
+        body = encoded(config=config, snapshot=api.snapshot(weights_run))
+        return "POST", f"{weights_run}/restore", body
+
+    def report(run, batch):
+        return fixed("POST", f"{run}/reports", encoded(operators={"w": batch}))
+
+    return {
+        "Report on an array of 100,000 values": report(array_run, sweeps),
+        "Report 2,000 draws to an operator of dimension 500": report(dense_run, learnt),
+        "Report one proposal of that operator": report(dense_run, {"proposals": 1, "accepted": 0}),
+        "Report the jumps of 200 operators in 2,000 quantities": watch,
+        "Rewind those weights": restore,
+    }
+
+
+def fixed(*request):
+    return lambda: request
+
+
+def packed(numbers):
+    return {"float64": b64encode(numbers.astype("<f8").tobytes()).decode()}
 
 
 def encoded(**fields):
@@ -136,7 +196,7 @@ def stalls(service, api, options):
         request = prepare()
         return lambda: api.send(*request).raise_for_status()
 
-    cases = requests(api)
+    cases = requests(api) | requests_on_arrays_and_weights(api)
     idle = np.percentile(waits_during(lambda: partial(time.sleep, 3)), 99)
     heading(f"Idle p99: {idle:.1f} ms", "Meanwhile", "p99, ms", "Over idle", "Longest, ms")
     for title, prepare in cases.items():
@@ -155,15 +215,17 @@ def chains(service, api, _options):
     def spent():
         return sum(processor_seconds(each.pid) for each in [process, *process.children()])
 
-    def reporter(dimension, size):
-        run = api.create({"covariances": [{"id": "c", "dimension": dimension}]})
+    def reporter(owned, dimension, size):
+        walk = WALK["operators"][0] | {"dimension": dimension, "covariance": "dense"}
+        apart = {"id": "w", "dimension": dimension}
+        run = api.create({"operators": [walk]} if owned else {"covariances": [apart]})
         writers = [api.ok("PUT", f"{run}/chains/{chain}")["writer"] for chain in range(size)]
         for sent in count():
-            draws = [[draw.gauss(0, 1) for _ in range(dimension)]]
+            draws = {"draws": [[draw.gauss(0, 1) for _ in range(dimension)]]}
+            batch = {"proposals": 1, "accepted": sent % 2, "covariance": draws | {"version": 0}}
+            parts = {"operators": {"w": batch}} if owned else {"covariances": {"w": draws}}
             sender = {"writer": writers[sent % size], "sequence": sent // size + 1}
-            api.send(
-                "POST", f"{run}/reports", sender | {"covariances": {"c": {"draws": draws}}}
-            ).raise_for_status()
+            api.send("POST", f"{run}/reports", sender | parts).raise_for_status()
             yield
 
     def cost(reports, times):
@@ -172,14 +234,15 @@ def chains(service, api, _options):
             next(reports)
         return 1000 * (spent() - before) / times
 
-    heading("A pooled report of one draw", "Dimension", "1 chain, ms", "256 chains, ms", "Ratio")
-    for dimension in (2, 26, 200):
-        runs = reporter(dimension, 1), reporter(dimension, 256)
+    heading("A pooled report of one draw", "Covariance", "1 chain, ms", "256 chains, ms", "Ratio")
+    for owned, dimension in product((False, True), (2, 26, 200)):
+        runs = reporter(owned, dimension, 1), reporter(owned, dimension, 256)
         for reports in runs:
             cost(reports, 256)
         rounds = [[cost(reports, 20) for reports in runs] for _ in range(5)]
         one, many = map(median, zip(*rounds, strict=True))
-        row(dimension, f"{one:.2f}", f"{many:.2f}", f"{many / one:.2f}")
+        title = f"{'In an operator' if owned else 'Separate'}, dimension {dimension}"
+        row(title, f"{one:.2f}", f"{many:.2f}", f"{many / one:.2f}")
 
 
 def main():

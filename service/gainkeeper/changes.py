@@ -67,6 +67,8 @@ class Changes:
 
     async def _attempt(self, name: str, change: Change, needs: Needs, run: Run | None) -> Outcome:
         result = await self._workers.run(attempts.attempt, change, attempts.narrowed(run, needs))
+        if run:
+            await self._store.cut_history(run, result.cuts)
         outcome = await self._store.write(name, partial(attempts.accept, run, result), needs)
         if outcome.run:
             with suppress(RefusalError):  # The change is committed, and must not look failed.

@@ -66,7 +66,10 @@ class Keeper:
 
     async def report(self, name: str, body: bytes) -> Outcome:
         job = job_for(partial(reports.apply_report, name), reports.parse_report, body)
-        return await self._changes.commit(name, job, job.request and job.request.needs())
+        needs = job.request and job.request.needs()
+        if not job.is_heavy and (run := self.store.last_seen(name, needs)):
+            job = job._replace(cost=job.cost + job.request.cost_of_response(run.state))
+        return await self._changes.commit(name, job, needs)
 
     async def replay(self, name: str, body: bytes) -> Outcome:
         job = job_for(partial(replays.apply_replay, name), replays.parse_replay, body)

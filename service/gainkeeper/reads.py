@@ -7,7 +7,7 @@ from gainkeeper.numerics.thinning import slot
 from gainkeeper.runs import views
 from gainkeeper.runs.history import TraceQuery, history
 from gainkeeper.runs.identity import Expected, snapshot_of
-from gainkeeper.runs.state import Run, require_part, require_run
+from gainkeeper.runs.state import WEIGHTS, Run, require_part, require_run
 from gainkeeper.store.history import read_history, read_late_history
 from gainkeeper.store.read import reporting_damage
 from gainkeeper.store.reader import Reading
@@ -25,7 +25,7 @@ def snapshot(expected: Expected, reading: Reading) -> bytes:
 
 def traces(name: str, asked: TraceQuery, reading: Reading) -> bytes:
     section, key, _ = asked
-    run = require_run(reading.run(name, () if section == "operators" else None), name)
+    run = require_run(reading.run(name, [WEIGHTS] if section == "operators" else None), name)
     if key is not None and not asked.parts_of(run):
         require_part(run.state, section or "operators", key, ("id",))
     with reporting_damage(name):

@@ -6,17 +6,24 @@ import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 import psutil
 import pytest
+from sqlalchemy import func, select
 
+from gainkeeper import reads
 from gainkeeper.changes import Changes
 from gainkeeper.errors import quote, suggest
 from gainkeeper.keeper import Keeper
 from gainkeeper.runs import attempts
 from gainkeeper.runs.history import TraceQuery
+from gainkeeper.runs.identity import Expected
 from gainkeeper.runs.reports import apply_report, parse_report
+from gainkeeper.runs.snapshots import Overwrite
+from gainkeeper.runs.state import Outcome
 from gainkeeper.schemas import limits
+from gainkeeper.store import tables
 from gainkeeper.store.address import Address
 from gainkeeper.store.history import read_history
 from gainkeeper.store.pages import PageQuery
@@ -124,11 +131,13 @@ def test_a_worker_that_dies_in_the_middle_of_its_result_costs_one_retry(impatien
 class InlineWorkers:
     """Lets a test choose what happens while a worker computes."""
 
-    def __init__(self, meanwhile):
-        self.meanwhile = meanwhile
+    def __init__(self, meanwhile=None):
+        self.meanwhile, self.jobs = meanwhile, 0
 
     async def run(self, function, *args):
-        await self.meanwhile()
+        self.jobs += 1
+        if self.meanwhile:
+            await self.meanwhile()
         return function(*args)
 
 
@@ -177,6 +186,103 @@ def test_a_report_loads_and_ships_only_the_estimates_that_it_names(new_database)
     for scenario in (create, report):
         with closing(Store(url)) as store:
             asyncio.run(scenario(store))
+
+
+def test_a_report_loads_and_ships_the_weights_only_if_it_watches(new_database):
+    config = {
+        "schedule": {"tune_weights": True},
+        "quantities": [{"id": "x"}],
+        "operators": [{"id": key, "value": 1} for key in "wv"],
+    }
+    watch = {"round": 0, "operators": {"w": {"proposals": 7, "seconds": 1}}}
+
+    async def create(keeper):
+        await keeper.open_run("run", json.dumps(config).encode(), "create", "refuse", None)
+
+    async def report(keeper):
+        assert (await keeper.report("run", REPORT)).run.state.weights is None
+        run = (await keeper.report("run", json.dumps({"watch": watch}).encode())).run
+        assert attempts.narrowed(run, []).state.weights is None
+        heavy = Job(partial(apply_report, "run", parse_report(REPORT)), cost=10**9)
+        await Changes(keeper.store, keeper.workers).commit("run", heavy, needs=[])
+
+    async def read(keeper):
+        state = (await keeper.run("run")).state
+        assert (state.steps, state.weights.steps) == (2, 7)
+
+    url = Address.parse(new_database()).url
+    for scenario in (create, report, read):
+        with closing(Store(url)) as store:
+            asyncio.run(scenario(Keeper(store, InlineWorkers())))
+
+
+OWN_COVARIANCE = {"id": "w", "type": "random_walk", "dimension": 200, "covariance": "dense"}
+MANY = [{"id": f"o{index}", "value": 1} for index in range(200)]
+
+
+@pytest.mark.parametrize(
+    ("config", "report"),
+    [
+        ({"operators": [OWN_COVARIANCE]}, {"operators": BATCH}),
+        (
+            {"schedule": {"tune_until": 1}, "operators": [*MANY, *CONFIG["operators"]]},
+            {"operators": BATCH},
+        ),
+        (CONFIG, {"statistics": {"a": {"iteration": 1, "observations": [0] * 10_000}}}),
+    ],
+    ids=["a large factor", "the end of tuning", "many observations"],
+)
+def test_a_small_report_with_large_effects_goes_to_a_worker(tmp_path, config, report):
+    async def scenario(keeper):
+        await keeper.open_run("run", json.dumps(config).encode(), "create", "refuse", None)
+        before = keeper.workers.jobs
+        await keeper.report("run", json.dumps(report).encode())
+        assert keeper.workers.jobs == before + 1
+
+    with closing(Store(Address.of_file(tmp_path / "runs.db").url)) as store:
+        asyncio.run(scenario(Keeper(store, InlineWorkers())))
+
+
+@pytest.mark.parametrize(
+    "operator",
+    [OWN_COVARIANCE, {"id": "w", "gain": {"kind": "values", "values": [0.125] * 20_000}}],
+)
+def test_a_large_run_is_known_to_be_large_before_it_is_loaded(api, service, operator):
+    name = api.create({"operators": [operator | {"value": 1}]}).rpartition("/")[2]
+    with closing(Store(Address.of_file(service.folder / "gainkeeper.db").url)) as store:
+        for _ in range(2):
+            assert asyncio.run(store.cost(name)) > limits.LIGHT_COST
+            asyncio.run(store.read(name))
+
+
+def test_a_rewind_removes_a_long_history_in_slices(new_database):
+    config = {"operators": MANY[:110]}
+    ids = [operator["id"] for operator in config["operators"]]
+    record = {"operator": ids * 50, "accepted": [True] * 5500, "log_alpha": [-1] * 5500}
+
+    def count_points(reading):
+        return reading.connection.scalar(select(func.count()).select_from(tables.points))
+
+    async def scenario(keeper):
+        store = keeper.store
+        await keeper.open_run("run", json.dumps(config).encode(), "create", "refuse", None)
+        await keeper.replay("run", json.dumps(record).encode())
+        snapshot, traces = await keeper.snapshot(Expected("run")), TraceQuery(None, None, 500)
+        before = json.loads(await store.ask(partial(reads.traces, "run", traces)))["operators"]
+        revision = (await keeper.replay("run", json.dumps(record).encode())).run.revision
+
+        counts = [await store.ask(count_points)]
+        rewind = keeper.put_snapshot("run", snapshot, Overwrite(revision, False, None))
+        rewinding = asyncio.create_task(rewind)
+        while not rewinding.done():  # Another caller of the writer gets in between the slices.
+            await store.write("other", Outcome)
+            counts.append(await store.ask(count_points))
+        assert len(set(counts)) > 2 and await store.ask(count_points) == 110 * 51
+        after = json.loads(await store.ask(partial(reads.traces, "run", traces)))["operators"]
+        assert all(after[key]["value"] == before[key]["value"] for key in ids)
+
+    with closing(Store(Address.parse(new_database()).url)) as store:
+        asyncio.run(scenario(Keeper(store, InlineWorkers())))
 
 
 def test_a_long_history_is_written_in_slices_and_read_only_where_shown(api, service):

@@ -22,7 +22,7 @@ from gainkeeper.errors import SetupError
 from gainkeeper.server.settings import Settings, variable
 from gainkeeper.store.address import Address
 from gainkeeper.store.database import Database
-from tests.support.api import Api, codes
+from tests.support.api import Api, codes, new_run_path
 from tests.support.needs import ROOT, need, program
 from tests.support.service import Service, free_port, is_listening, metric, wait_until
 
@@ -87,18 +87,23 @@ def test_an_offer_of_http2_may_arrive_byte_by_byte(service, api):
         assert connection.recv(100).startswith(b"HTTP/1.1 200")
 
 
-def test_caddy_leaves_out_a_frozen_replica(service, tmp_path):
+def test_caddy_keeps_a_run_on_one_replica_and_leaves_out_a_frozen_one(service, tmp_path):
     def all_respond():
         try:
-            return all(http.get("/health").is_success for _ in range(10))
+            return all(http.get(f"/v1/runs/none-{n}").status_code == 404 for n in range(20))
         except httpx.TimeoutException:
             return False
 
     with (
         Service(tmp_path) as frozen,
         caddy(tmp_path, service, frozen) as proxy,
+        Api(proxy) as api,
         httpx.Client(base_url=proxy, timeout=1, trust_env=False) as http,
     ):
+        api.ok("PUT", run := f"{new_run_path()}%20%C3%A9", CONFIG)
+        for _ in range(20):  # The other has a database of its own here, without this run.
+            api.report(run, operators=BATCH)
+        assert codes(api.refused(422, "GET", "/v1/runs/a%0Ab")) == ["invalid_name"]
         frozen.process.send_signal(signal.SIGSTOP)
         wait_until(all_respond, seconds=30)
 

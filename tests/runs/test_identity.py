@@ -2,6 +2,7 @@
 
 import time
 
+import numpy as np
 import pytest
 
 from gainkeeper import RefusedError
@@ -85,12 +86,60 @@ def test_a_requeued_chain_rejoins_its_pool_unless_it_asks_to_rewind_all(client):
         second.report()
 
 
+def test_a_job_with_a_running_chains_checkpoint_does_not_rewind_that_chain(client):
+    name = new_name()
+    _, second = (client.open_run(name, CONFIG, mode="either", chain=c) for c in (0, 1))
+    checkpoint = sample(second, 10).checkpoint()
+    sample(second, 20)
+    assert "rejoined" in str(client.open_run(name, CONFIG, checkpoint=checkpoint).findings)
+    sample(second, 1)
+    assert client.get_run(name).steps == 31
+
+
 def test_a_requeued_chain_does_not_undo_its_pools_freeze(client):
     name = new_name()
     first, second = (client.open_run(name, CONFIG, mode="either", chain=c) for c in (0, 1))
     checkpoint = sample(first, 10).checkpoint()
     second.freeze()
     assert not client.open_run(name, CONFIG, checkpoint=checkpoint).operators["w"].progress.tuning
+
+
+def test_a_checkpoint_holds_covariances_arrays_and_weights(client):
+    config = {
+        "schedule": {"tune_weights": True},
+        "quantities": [{"id": "x"}],
+        "operators": [
+            {"id": "walk", "type": "random_walk", "dimension": 2, "covariance": "dense"},
+            {"id": "each", "type": "random_walk", "size": 3},
+        ],
+    }
+    noise = np.random.default_rng(0)
+
+    def step(run, times):
+        weights = run.watch(lambda: [noise.normal()])
+        for _ in range(times):
+            if (operator := weights.pick()).id == "walk":
+                operator.record(-1.5, False, draw=noise.normal(size=2))
+            else:
+                operator.record(-noise.exponential(size=3))
+        run.report()
+        return run
+
+    name = new_name()
+    checkpoint = step(client.open_run(name, config), 1100).checkpoint()
+    saved = checkpoint["snapshot"]
+    assert saved["weights"]["steps"] and saved["operators"]["walk"]["covariance"]["version"]
+    step(client.open_run(name, config, checkpoint=checkpoint), 1100)
+    client.open_run(name, config, checkpoint=checkpoint)
+    assert client.get_snapshot(name) == saved
+
+    step(client.open_run(name, config, mode="resume", chain=1), 1100)
+    pooled = client.get_snapshot(name)
+    rejoined = client.open_run(name, config, checkpoint=checkpoint)
+    assert client.get_snapshot(name) == pooled
+    assert rejoined.operators["walk"].factor.tolist() == (
+        client.get_run(name).operators["walk"].covariance.factor
+    )
 
 
 def test_a_lone_chain_is_rewound_also_under_a_new_job_id(client):

@@ -71,6 +71,7 @@ class Cluster:
         job = self._random.choice(self._jobs)
         if job.live is None:
             actions = {self.start: 2, self.requeue: 6, self.take_wrong_save: 2, self.rewind_all: 1}
+            actions |= {self.take_a_neighbours_save: 2}
         elif job.expired:
             actions = {self.find_out: 1}
         else:
@@ -144,6 +145,14 @@ class Cluster:
         others = [other for other in self._jobs if other.name != job.name and other.chain == "a"]
         if job.chain == "a":
             self._restore(job, others[0].save)
+
+    def take_a_neighbours_save(self, job):
+        """With no chain open but the saver's, this would be a lone chain under a new job id."""
+        other = self._random.choice([other for other in self._jobs if other is not job])
+        if other.name == job.name and job.name in self._runs:
+            chains = self._direct.get_run(job.name).chains
+            if chains.keys() - {other.chain}:
+                self._restore(job, other.save)
 
     def _restore(self, job, save, rewind="own"):
         if save is None:

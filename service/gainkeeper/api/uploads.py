@@ -1,6 +1,6 @@
 """A multipart form as scratch files, which a worker can open."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from io import BytesIO
 from pathlib import Path
@@ -13,8 +13,8 @@ from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
+from starlette.types import Message
 
-from gainkeeper.api.body import observed
 from gainkeeper.checks.forms import FormPart
 from gainkeeper.errors import RefusalError, error, invalid, quote, suggest, unavailable
 from gainkeeper.schemas import limits
@@ -52,12 +52,27 @@ async def _form(request: Request) -> AsyncIterator[FormData]:
         tail[:] = (tail + chunk)[-_TAIL_BYTES:]
 
     try:
-        async with observed(request, observe).form(max_part_size=limits.SIDE_FILE_BYTES) as form:
+        async with _observed(request, observe).form(max_part_size=limits.SIDE_FILE_BYTES) as form:
             if b"--%s--" % options[b"boundary"] not in tail:  # Starlette would not notice.
                 raise _malformed("it ends before its closing boundary")
             yield form
     except HTTPException as cause:
         raise _malformed(cause.detail.rstrip(".")) from None
+
+
+def _observed(request: Request, observe: Callable[[int, bytes], None]) -> Request:
+    """The same request. `observe` gets its declared size, then each chunk with the size so far."""
+    observe(int(request.headers.get("content-length", 0)), b"")
+    size = 0
+
+    async def receive() -> Message:
+        nonlocal size
+        message = await request.receive()
+        chunk = message.get("body", b"")
+        observe(size := size + len(chunk), chunk)
+        return message
+
+    return Request(request.scope, receive)
 
 
 def _save(form: FormData, model: type[Model], folder: Path) -> list[FormPart]:

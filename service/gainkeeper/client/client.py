@@ -93,7 +93,13 @@ class Client:
         else:
             snapshot, saver = checkpoint["snapshot"], checkpoint.get("chain", chain)
             view = self.restore(
-                name, config, snapshot, chain=saver, rewind=rewind, on_change=on_change
+                name,
+                config,
+                snapshot,
+                chain=saver,
+                as_chain=chain,
+                rewind=rewind,
+                on_change=on_change,
             )
         run = LiveRun(self._connection, view, str(chain), sample_through_outage)
         if checkpoint is not None:
@@ -208,13 +214,18 @@ class Client:
         snapshot: JsonLike,
         *,
         chain: str | int | None = None,
+        as_chain: str | int | None = None,
         rewind: Rewind = "own",
         on_change: OnChange = "refuse",
     ) -> RunView:
-        """Put back a snapshot and resume it, both or neither. `chain` is the one that saved it."""
+        """Put back a snapshot and resume it, both or neither.
+
+        `chain` is the one that saved it, and `as_chain` the one that returns with it.
+        """
         request = {"config": from_json(encode(config)), "snapshot": snapshot}
         query = {
             "chain": chain,
+            "as_chain": as_chain,
             "rewind": rewind,
             "on_change": on_change,
             "request_id": secrets.token_hex(16),

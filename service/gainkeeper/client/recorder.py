@@ -44,9 +44,6 @@ class Recorder(ABC, Generic[B]):
     def _load(self, checkpoint: Mapping[str, Any], *, switched: bool) -> None:
         """Go on from a checkpoint. After a switch of settings, its values no longer hold."""
 
-    def _pending(self) -> list[B]:
-        return [batch for batch in self._batches if batch]
-
     def _seal(self) -> list[B]:
         """The pending batches, to which nothing is added from now on."""
         if self._batches[-1]:

@@ -6,13 +6,24 @@ that run then wait their turn, outside the writer.
 
 import pickle
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gainkeeper.errors import RefusalError
 from gainkeeper.estimators.base import ESTIMATORS
-from gainkeeper.runs.state import Change, Needs, Outcome, Run, has_needed
+from gainkeeper.runs.state import (
+    WEIGHTS,
+    Change,
+    Needs,
+    Outcome,
+    PartKey,
+    Run,
+    changed_keys,
+    has_needed,
+    history_cuts,
+)
 from gainkeeper.schemas.runs import SECTIONS
+from gainkeeper.schemas.weights import WeightsState
 
 LONGEST_RESERVATION_SECONDS = 120
 
@@ -35,7 +46,7 @@ class _Patch(NamedTuple):
 
     @classmethod
     def between(cls, old: Mapping[str, Any], new: Mapping[str, Any]) -> "_Patch":
-        changed = {key: part for key, part in new.items() if part is not old.get(key)}
+        changed = {key: new[key] for key in changed_keys(old, new)}
         return cls(changed, None if list(new) == list(old) else list(new))
 
     def applied(self, old: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -48,16 +59,21 @@ class Attempt(NamedTuple):
     patches: Mapping[str, _Patch] = {}
     history: Sequence[bytes] = ()
     """Points that are too many for one transaction, in slices that are unpickled one by one."""
+    cuts: Sequence[Mapping[PartKey, range]] = ()
+    """Likewise the points that a rewind removes. They go first, as new ones take their slots."""
+    keeps_weights: bool = False
 
 
 def narrowed(run: Run | None, needs: Needs) -> Run | None:
-    """The run without the estimates that a change does not read."""
+    """The run without the estimates and weights that a change does not read."""
     if run is None or needs is None or not has_needed(run.state, needs):
         return run
-    sections: dict[str, dict[str, Any]] = {section: {} for section in ESTIMATORS}
-    for section, key in needs:
-        sections[section][key] = getattr(run.state, section)[key]
-    return run._replace(state=run.state.replace(**sections))
+    sections = {
+        section: {key: getattr(run.state, section)[key] for kind, key in needs if kind == section}
+        for section in ESTIMATORS
+    }
+    weights = run.state.weights if WEIGHTS in needs else None
+    return run._replace(state=run.state.replace(**sections, weights=weights))
 
 
 def attempt(change: Change, run: Run | None) -> Attempt:
@@ -69,14 +85,30 @@ def attempt(change: Change, run: Run | None) -> Attempt:
         return Attempt(outcome)
     old = _mappings(run)
     patches = {name: _Patch.between(old[name], new) for name, new in _mappings(outcome.run).items()}
-    outcome = outcome._replace(run=_with_mappings(outcome.run, {name: {} for name in patches}))
+    keeps_weights = outcome.run.state.weights is run.state.weights
+    weights = None if keeps_weights else outcome.run.state.weights
+    emptied = _with_parts(outcome.run, {name: {} for name in patches}, weights)
+    result = Attempt(outcome._replace(run=emptied), patches, keeps_weights=keeps_weights)
+    if outcome.event:
+        return result._replace(cuts=list(_full_slices(history_cuts(run.state, outcome))))
 
     points = [(part, point) for part, trace in outcome.points.items() for point in trace]
-    if outcome.event or len(points) <= _POINTS_WITH_A_CHANGE:
-        return Attempt(outcome, patches)
+    if len(points) <= _POINTS_WITH_A_CHANGE:
+        return result
     firsts = range(0, len(points), _POINTS_PER_SLICE)
     history = [pickle.dumps(points[first : first + _POINTS_PER_SLICE]) for first in firsts]
-    return Attempt(outcome._replace(points={}), patches, history)
+    return result._replace(outcome=outcome._replace(run=emptied, points={}), history=history)
+
+
+def _full_slices(cuts: Mapping[PartKey, range]) -> Iterator[dict[PartKey, range]]:
+    """The rest is left to the change's own transaction."""
+    taken, points = {}, 0
+    for part, slots in cuts.items():
+        if len(slots) > 1:
+            taken[part], points = slots, points + len(slots)
+        if points >= _POINTS_WITH_A_CHANGE:
+            yield taken
+            taken, points = {}, 0
 
 
 def accept(basis: Run | None, result: Attempt, run: Run | None) -> Outcome:
@@ -92,7 +124,8 @@ def accept(basis: Run | None, result: Attempt, run: Run | None) -> Outcome:
         return outcome._replace(run=run)  # A repeat: there is nothing to write.
     old = _mappings(run)
     new = {name: patch.applied(old[name]) for name, patch in result.patches.items()}
-    return outcome._replace(run=_with_mappings(outcome.run, new))
+    weights = (run if result.keeps_weights else outcome.run).state.weights
+    return outcome._replace(run=_with_parts(outcome.run, new, weights))
 
 
 def is_reserved(run: Run | None) -> bool:
@@ -126,6 +159,10 @@ def _mappings(run: Run) -> dict[str, Mapping[str, Any]]:
     return {"chains": run.chains} | {section: getattr(run.state, section) for section in SECTIONS}
 
 
-def _with_mappings(run: Run, mappings: Mapping[str, Mapping[str, Any]]) -> Run:
+def _with_parts(
+    run: Run, mappings: Mapping[str, Mapping[str, Any]], weights: WeightsState | None
+) -> Run:
     sections = {section: mappings[section] for section in SECTIONS}
-    return run._replace(chains=mappings["chains"], state=run.state.replace(**sections))
+    return run._replace(
+        chains=mappings["chains"], state=run.state.replace(**sections, weights=weights)
+    )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from gainkeeper.numerics.thinning import KEPT_NUMBERS
-from gainkeeper.runs.state import PartKey, Run, parts
+from gainkeeper.runs.state import PartKey, Run, count_of, parts
 from gainkeeper.runs.views import present_points
 from gainkeeper.schemas.history import Event, History, Trace
 from gainkeeper.schemas.runs import SECTIONS, Section
@@ -31,7 +31,7 @@ class TraceQuery(NamedTuple):
     def parts_of(self, run: Run) -> dict[PartKey, int]:
         """With each part's present count."""
         return {
-            (section, key): part.proposals if section == "operators" else part.count
+            (section, key): count_of((section, key), part)
             for (section, key), part in parts(run.state)
             if self.section in (None, section) and self.key in (None, key)
         }

@@ -100,6 +100,8 @@ class Return(NamedTuple):
     """How a sampler comes back with its save."""
 
     chain: str | None
+    """The one that saved it."""
+    as_chain: str | None
     rewind: Rewind
     on_change: OnChange
     request_id: str | None
@@ -108,7 +110,7 @@ class Return(NamedTuple):
 def restore(birth: Birth, asked: Return, request: Restore, run: Run | None) -> Outcome:
     """Rewind and resume in one step, so that a refusal of either leaves the run as it was."""
     loaded, state, origin = load(request.config), checked(request.snapshot), request.snapshot.origin
-    chain, rewind, on_change, request_id = asked
+    chain, as_chain, rewind, on_change, request_id = asked
     identity = identity_from(origin, birth, run)
     others = {}
     if run is not None:
@@ -117,9 +119,12 @@ def restore(birth: Birth, asked: Return, request: Restore, run: Run | None) -> O
             remedy = "Check that this job has its own save, or delete the run first."
             require_own(origin, identity, run, remedy)
         if rewind == "own" or is_retry(request_id, run):
-            if not only_own_work_since(state, chain, run):
-                return _resume(run, loaded, on_change, _REJOINED)
             others = {key: other for key, other in run.chains.items() if chain not in (None, key)}
+            # In a pool, a job with another name may have picked up a running chain's save.
+            if (others and as_chain not in (None, chain)) or not only_own_work_since(
+                state, chain, run
+            ):
+                return _resume(run, loaded, on_change, _REJOINED)
 
     after = put_back(birth, state, Lineage(identity, reporter=chain, request_id=request_id), run)
     outcome = _resume(after._replace(revision=after.revision - 1, chains=others), loaded, on_change)

@@ -8,11 +8,12 @@ from gainkeeper.errors import invalid
 from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.numerics.thinning import slot
 from gainkeeper.operators import scales
-from gainkeeper.operators.stages import RunContext, is_tunable
+from gainkeeper.operators.stages import RunContext, is_tunable, stage_of
 from gainkeeper.operators.update import point_of, update_operator
 from gainkeeper.runs import chains, views
 from gainkeeper.runs.identity import chain_of
 from gainkeeper.runs.state import (
+    WEIGHTS,
     Needs,
     Outcome,
     Points,
@@ -42,8 +43,17 @@ class ParsedReport(NamedTuple):
     def cost(self) -> float:
         return self.report.cost()
 
+    def cost_of_response(self, state: Snapshot) -> float:
+        """A small report can bring back a large factor, or every operator as a stage ends."""
+        batches, (_, steps_left) = self.report.operators, stage_of(state)
+        if steps_left and sum(batch.proposals for batch in batches.values()) >= steps_left:
+            return state.cost()
+        named = filter(None, map(state.operators.get, batches))
+        return sum(operator.cost() for operator in named if operator.covariance)
+
     def needs(self) -> Needs:
-        return [(section, key) for section in ESTIMATORS for key in getattr(self.report, section)]
+        named = [(section, key) for section in ESTIMATORS for key in getattr(self.report, section)]
+        return [*named, WEIGHTS] if self.report.watch else named
 
 
 def parse_report(body: bytes) -> ParsedReport:

@@ -1,13 +1,15 @@
 """A run's state: its counts, its size, and the outcome of a change to it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import compress
 from math import fsum
+from operator import is_not
 from typing import Any, NamedTuple
 
 from gainkeeper.errors import RefusalError, invalid, missing_run, quote, suggest
 from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.gains.sequence import listed_count
-from gainkeeper.numerics.thinning import Point
+from gainkeeper.numerics.thinning import Point, slot
 from gainkeeper.operators import extensions
 from gainkeeper.operators.stages import RunContext, Stage, stage_of, tuning_left
 from gainkeeper.operators.update import finalize_all_if_ended
@@ -22,8 +24,11 @@ _RECENT_REPORTS = 256
 
 PartKey = tuple[Section, str]
 Points = dict[PartKey, list[Point]]
-Needs = Collection[PartKey] | None
-"""The estimates that a change reads, or None for all. The others may be left out of its run."""
+Need = tuple[str, str]
+"""An estimate's `PartKey`, or `WEIGHTS`."""
+Needs = Collection[Need] | None
+"""What a change reads beside the operators, or None for all. Its run may lack the rest."""
+WEIGHTS: Need = ("weights", "")
 
 
 class Chain(NamedTuple):
@@ -99,13 +104,33 @@ def parts(state: Snapshot) -> Iterator[tuple[PartKey, Any]]:
             yield (section, part_id), part
 
 
-def has_needed(state: Snapshot, needs: Collection[PartKey]) -> bool:
+def changed_keys(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+    """Those whose part is new or another object. No Python runs for the others."""
+    return list(compress(after, map(is_not, after.values(), map(before.get, after))))
+
+
+def has_needed(state: Snapshot, needs: Collection[Need]) -> bool:
     """False where a report must see all estimates: to name an unknown id, or check a new size."""
-    for section, key in needs:
-        part = getattr(state, section).get(key)
-        if part is None or ESTIMATORS[section].layout(part) is None:
+    for section, estimator in ESTIMATORS.items():
+        parts = [getattr(state, section).get(key) for kind, key in needs if kind == section]
+        if any(part is None or estimator.layout(part) is None for part in parts):
             return False
     return True
+
+
+def history_cuts(before: Snapshot, outcome: Outcome) -> dict[PartKey, range]:
+    """The slots that an outcome with an event removes from each trace."""
+    assert outcome.run is not None
+    remaining = dict(parts(outcome.run.state))
+    cuts = {}
+    for key, part in parts(before):
+        if (points := outcome.points.get(key)) or key not in remaining:
+            cuts[key] = range(slot(points[0].at) if points else 0, slot(count_of(key, part)) + 1)
+    return cuts
+
+
+def count_of(key: PartKey, part: Any) -> int:
+    return int(part.proposals if key[0] == "operators" else part.count)
 
 
 def require_run(run: Run | None, name: str, path: FieldPath = ("name",)) -> Run:
@@ -167,6 +192,10 @@ def estimated_numbers(state: Snapshot) -> int:
             for part in getattr(state, section).values()
         )
     )
+
+
+def cost_of_showing(state: Snapshot) -> float:
+    return state.cost() + sum(listed_count(part.gain) for _, part in parts(state))
 
 
 def too_large() -> RefusalError:

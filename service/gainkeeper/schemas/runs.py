@@ -119,7 +119,7 @@ class Snapshot(Model):
     """If they are tuned."""
 
     def cost(self) -> float:
-        return cost_of_parts(self) + (10 * len(self.weights.quantities) if self.weights else 0)
+        return cost_of_parts(self) + (self.weights.cost() if self.weights else 0)
 
 
 class Restore(Model):

@@ -47,6 +47,9 @@ class StatisticConfig(StatisticSettings, StatisticLabels):
     start: Array | None = None
     """It may be left out only if the first gain above 0 is 1."""
 
+    def cost(self) -> float:
+        return 100
+
 
 class StatisticState(StatisticSettings, StatisticLabels, PartState):
     """All that is stored about a statistic."""
@@ -63,7 +66,7 @@ class StatisticState(StatisticSettings, StatisticLabels, PartState):
     """How many values that mean holds."""
 
     def cost(self) -> float:
-        return prod(shape_of(self.value))
+        return 100 + prod(shape_of(self.value)) + len(self.names or ())
 
 
 class StatisticReport(Model):
@@ -73,6 +76,10 @@ class StatisticReport(Model):
     """The number of the first observation, from 1. It must be the next one."""
     observations: Observations
     """One number or array per iteration."""
+
+    def cost(self) -> float:
+        """Each observation may add a point to the history."""
+        return 75 + 5 * len(self.observations)
 
 
 class StatisticProgress(ResponseModel):

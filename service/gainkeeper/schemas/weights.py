@@ -145,6 +145,10 @@ class WeightsState(Model):
     disagreements: Annotated[list[Disagreement], Field(max_length=limits.DISAGREEMENTS)] = []
     """Their operators stay at their declared weights."""
 
+    def cost(self) -> float:
+        jumps = sum(3 * len(each.moved) + len(each.products) for each in self.jumps.values())
+        return 10 * len(self.quantities) + jumps
+
 
 class QuantityView(ResponseModel):
     """How well a watched quantity has mixed."""

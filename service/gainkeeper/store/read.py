@@ -10,16 +10,27 @@ from sqlalchemy import ClauseElement, Connection, RowMapping, Table, bindparam, 
 from sqlalchemy.exc import OperationalError
 
 from gainkeeper.errors import conflict, quote
-from gainkeeper.runs.state import Chain, Lineage, Needs, PartKey, Run, has_needed, parts
+from gainkeeper.runs.state import (
+    WEIGHTS,
+    Chain,
+    Lineage,
+    Need,
+    Needs,
+    PartKey,
+    Run,
+    has_needed,
+    parts,
+)
 from gainkeeper.schemas.operators import OperatorState, ScheduleSettings
 from gainkeeper.schemas.runs import Snapshot
+from gainkeeper.schemas.weights import WeightsState
 from gainkeeper.store import prepared, tables
 
 logger = logging.getLogger(__name__)
 
 RUN_COUNTS = ("planned_steps", "reports", "steps", "delay_count")
 
-_COST_PER_OPERATOR, _CHARACTERS_PER_NUMBER = 100, 10
+_COST_PER_PART, _CHARACTERS_PER_NUMBER = 100, 10
 
 
 @cache
@@ -39,11 +50,13 @@ def read_stamps(connection: Connection, names: Collection[str], *, lock: bool) -
 class Stamped(NamedTuple):
     stamp: int
     run: Run
-    absent: frozenset[PartKey] = frozenset()
-    """The estimates that are left out of `run`, because nothing has needed them."""
+    absent: frozenset[Need] = frozenset()
+    """What is left out of `run`, because nothing has needed it."""
 
     def covers(self, needs: Needs) -> bool:
-        return not self.absent or (needs is not None and has_needed(self.run.state, needs))
+        if not self.absent or needs is None:
+            return not self.absent
+        return self.absent.isdisjoint(needs) and has_needed(self.run.state, needs)
 
 
 def read_run(
@@ -54,9 +67,9 @@ def read_run(
         return known
     with reporting_damage(name):
         is_current = known is not None and known.stamp == stamp
-        run = known.run if known and is_current else _read_without_estimates(connection, name)
-        entry = _with_estimates(connection, stamp, run, needs)
-        return entry if entry.covers(needs) else _with_estimates(connection, stamp, entry.run, None)
+        run = known.run if known and is_current else _read_core(connection, name)
+        entry = _completed(connection, stamp, run, needs)
+        return entry if entry.covers(needs) else _completed(connection, stamp, entry.run, None)
 
 
 @contextmanager
@@ -74,7 +87,20 @@ def reporting_damage(name: str) -> Iterator[None]:
         raise conflict("run_damaged", ("name",), message) from failure
 
 
-def _with_estimates(connection: Connection, stamp: int, run: Run, needs: Needs) -> Stamped:
+def _completed(connection: Connection, stamp: int, run: Run, needs: Needs) -> Stamped:
+    run, absent = _with_estimates(connection, run, needs)
+    if run.state.weights is not None:
+        return Stamped(stamp, run, absent)
+    table = tables.weights
+    if needs is None or WEIGHTS in needs:
+        if (stored := connection.scalar(select(table.c.state).filter_by(run=run.name))) is not None:
+            run = run._replace(state=run.state.replace(weights=WeightsState.model_validate(stored)))
+    elif connection.scalar(select(table.c.run).filter_by(run=run.name)):
+        absent |= {WEIGHTS}
+    return Stamped(stamp, run, absent)
+
+
+def _with_estimates(connection: Connection, run: Run, needs: Needs) -> tuple[Run, frozenset[Need]]:
     table, found = tables.estimates, dict(parts(run.state))
     listed = select(table.c.section, table.c.id).filter_by(run=run.name).order_by("position")
     stored: list[PartKey] = [(section, key) for section, key in connection.execute(listed)]
@@ -90,8 +116,7 @@ def _with_estimates(connection: Connection, stamp: int, run: Run, needs: Needs) 
     sections: dict[str, dict[str, Any]] = {section: {} for section, _ in stored}
     for section, key in filter(found.__contains__, stored):
         sections[section][key] = found[section, key]
-    absent = frozenset(stored) - found.keys()
-    return Stamped(stamp, run._replace(state=run.state.replace(**sections)), frozenset(absent))
+    return run._replace(state=run.state.replace(**sections)), frozenset(set(stored) - found.keys())
 
 
 def _rows(connection: Connection, table: Table, name: str, *order: str) -> list[RowMapping]:
@@ -103,7 +128,8 @@ def _pick(row: RowMapping, names: Collection[str]) -> dict[str, Any]:
     return {name: row[name] for name in names}
 
 
-def _read_without_estimates(connection: Connection, name: str) -> Run:
+def _read_core(connection: Connection, name: str) -> Run:
+    """All but the estimates and the weights."""
     head = connection.execute(select(tables.runs).filter_by(name=name)).mappings().one()
     operators = {
         row["id"]: _pick(row, OperatorState.model_fields)
@@ -111,7 +137,6 @@ def _read_without_estimates(connection: Connection, name: str) -> Run:
     }
     schedule = _pick(head, ScheduleSettings.model_fields)
     state = {"format": 1, "schedule": schedule, **_pick(head, RUN_COUNTS), "operators": operators}
-    state["weights"] = connection.scalar(select(tables.weights.c.state).filter_by(run=name))
     listed = select(*tables.chains.c[("id", *Chain._fields)]).filter_by(run=name).order_by("id")
     chains = {key: Chain(*fields) for key, *fields in connection.execute(listed)}
     advice = [f for row in _rows(connection, tables.advice, name) for f in row["findings"]]
@@ -134,10 +159,17 @@ def read_answer(connection: Connection, name: str, chain: str) -> bytes:
 
 
 def read_cost(connection: Connection, name: str) -> float:
-    operators = select(func.count()).select_from(tables.operators).filter_by(run=name)
-    length = select(func.sum(func.length(tables.estimates.c.state))).filter_by(run=name)
-    numbers = (connection.scalar(length) or 0) / _CHARACTERS_PER_NUMBER
-    return _COST_PER_OPERATOR * (connection.scalar(operators) or 0) + numbers
+    cost = 0.0
+    for table, *documents in (
+        (tables.operators, "gain", "covariance", "array"),
+        (tables.estimates, "state"),
+        (tables.weights, "state"),
+    ):
+        lengths = (func.sum(func.length(table.c[column])) for column in documents)
+        sizes = select(func.count(), *lengths).where(table.c.run == name)
+        rows, *characters = connection.execute(sizes).one()
+        cost += _COST_PER_PART * rows + sum(filter(None, characters)) / _CHARACTERS_PER_NUMBER
+    return cost
 
 
 def read_last_revision(connection: Connection, name: str) -> int:

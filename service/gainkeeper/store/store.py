@@ -2,13 +2,13 @@
 
 import asyncio
 import pickle
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
 from typing import TypeVar
 
 from sqlalchemy import URL
 
-from gainkeeper.runs.state import Change, Needs, Outcome, Run
+from gainkeeper.runs.state import Change, Needs, Outcome, PartKey, Run, cost_of_showing
 from gainkeeper.schemas.runs import RunPage
 from gainkeeper.store.cache import RunCache
 from gainkeeper.store.database import Database
@@ -45,6 +45,10 @@ class Store:
                 run.name, partial(UnitOfWork.add_points, run=run, points=points)
             )
 
+    async def cut_history(self, run: Run, slices: Iterable[Mapping[PartKey, range]]) -> None:
+        for cuts in slices:
+            await self._writer.submit(run.name, partial(UnitOfWork.cut_ahead, basis=run, cuts=cuts))
+
     async def delete(self, name: str, identity: str | None) -> None:
         """The run is not loaded, so a damaged one can be deleted."""
         while not await self._writer.submit(name, lambda work: work.delete_some(name, identity)):
@@ -61,7 +65,7 @@ class Store:
     async def cost(self, name: str) -> float:
         """That of showing the whole run, found without loading it."""
         if run := self.last_seen(name):
-            return run.state.cost()
+            return cost_of_showing(run.state)
         return await self.ask(lambda reading: read_cost(reading.connection, name))
 
     async def last_revision(self, name: str) -> int:

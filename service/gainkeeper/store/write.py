@@ -15,7 +15,17 @@ from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.numerics.thinning import KEPT_NUMBERS, Point, slot
 from gainkeeper.runs.identity import replaced
 from gainkeeper.runs.iterations import iterations_of
-from gainkeeper.runs.state import Chain, Change, Needs, Outcome, PartKey, Run, parts
+from gainkeeper.runs.state import (
+    WEIGHTS,
+    Chain,
+    Change,
+    Needs,
+    Outcome,
+    PartKey,
+    Run,
+    changed_keys,
+    history_cuts,
+)
 from gainkeeper.schemas.operators import OperatorState
 from gainkeeper.store import prepared, tables
 from gainkeeper.store.cache import RunCache
@@ -127,6 +137,14 @@ class UnitOfWork:
             for part, point in points:
                 self._add_trace(run, part, [point])
 
+    def cut_ahead(self, basis: Run, cuts: Mapping[PartKey, range]) -> None:
+        """For a rewind of `basis` that is about to be committed, unless the run has moved on."""
+        self.flush()
+        revision = sa.select(tables.runs.c.revision).filter_by(name=basis.name)
+        if self._connection.scalar(revision) == basis.revision:
+            self._cut_history(basis.name, cuts)
+            self.flush()
+
     def delete_some(self, name: str, identity: str | None) -> bool | RefusalError:
         """A slice of the run's history, and with the last slice the run. True when it is gone."""
         self.flush()
@@ -161,7 +179,7 @@ class UnitOfWork:
         if outcome.event:
             self.flush()  # What follows may remove rows that earlier outcomes added.
             if before is not None:
-                self._cut_history(before, after, outcome)
+                self._cut_history(name, history_cuts(before.state, outcome))
         self._changed[name] = after
         if outcome.chain is not None:
             self._answers[name, outcome.chain] = outcome.response
@@ -198,27 +216,25 @@ class UnitOfWork:
         place = {"run": run.name, "section": part[0], "id": part[1], "revision": run.revision}
         self._points += (place | _point_row(point) for point in points)
 
-    def _cut_history(self, before: Run, after: Run, outcome: Outcome) -> None:
-        remaining = dict(parts(after.state))
-        cuts = {part: 0 for part, _ in parts(before.state) if part not in remaining}
-        cuts |= {part: slot(points[0].at) for part, points in outcome.points.items()}
-        for (section, key), first in cuts.items():
-            place = {"run": after.name, "section": section, "id": key, "slot": first}
+    def _cut_history(self, name: str, cuts: Mapping[PartKey, range]) -> None:
+        for (section, key), slots in cuts.items():
+            place = {"run": name, "section": section, "id": key, "slot": slots.start}
             self._add(_CUT_TRACE, _as_key(place))
 
     def _save(self, before: Run | None, entry: Stamped) -> None:
         stamp, after, absent = entry
         name, state = after.name, after.state
-        head = _run_row(after) | {"stamp": stamp, "updated_at": time.time()}
-        if before is None:
-            head["folded_name"] = folded(name)
-        if not absent:
+        head = _run_row(before, after) | {"stamp": stamp, "updated_at": time.time()}
+        if absent <= {WEIGHTS}:
             head |= iterations_of(state)
         elif state.statistics or all(section != "statistics" for section, _ in absent):
             self._add(
                 _RAISE_ITERATIONS, {"key_name": name, "count": iterations_of(state)["iterations"]}
             )
-        self._put(tables.runs, {"name": name}, before and _run_row(before), head)
+        if before is None:
+            self._add(_insert(tables.runs), head | {"name": name, "folded_name": folded(name)})
+        else:
+            self._add(_update(tables.runs), head | {"key_name": name})
         if before is None or before.advice is not after.advice:
             old = before and {"findings": before.advice}
             self._put(tables.advice, {"run": name}, old, {"findings": after.advice})
@@ -246,7 +262,7 @@ class UnitOfWork:
             return
         for key in before.keys() - after.keys():
             self._add(_delete(tables.chains), {"key_run": name, "key_id": key})
-        for key in [key for key, chain in after.items() if chain is not before.get(key)]:
+        for key in changed_keys(before, after):
             old = before[key]._asdict() if key in before else None
             row = after[key]._asdict() | {"answer": self._answers.get((name, key), b"")}
             self._put(tables.chains, {"run": name, "id": key}, old, row)
@@ -257,20 +273,21 @@ class UnitOfWork:
         owner: Row,
         before: Mapping[str, Any],
         after: Mapping[str, Any],
-        row_of: Callable[[Any, int], Row],
+        row_of: Callable[[Any], Row],
     ) -> None:
         """Make the owner's rows in the table follow a change from `before` to `after`."""
         if before is after:
             return
-        same_order = list(before) == list(after)
-        places = {} if same_order else {key: place for place, key in enumerate(before)}
-        for key in places.keys() - after.keys():
+        if list(before) == list(after):
+            for key in changed_keys(before, after):
+                self._put(table, owner | {"id": key}, row_of(before[key]), row_of(after[key]))
+            return
+        for key in before.keys() - after.keys():
             self._add(_delete(table), _as_key(owner | {"id": key}))
+        places = {key: place for place, key in enumerate(before)}
         for place, (key, part) in enumerate(after.items()):
-            old = before.get(key)
-            if old is not part or not same_order:
-                old_row = None if old is None else row_of(old, places.get(key, place))
-                self._put(table, owner | {"id": key}, old_row, row_of(part, place))
+            old = row_of(before[key]) | {"position": places[key]} if key in before else None
+            self._put(table, owner | {"id": key}, old, row_of(part) | {"position": place})
 
     def _put(self, table: sa.Table, key: Row, before: Row | None, after: Row) -> None:
         if before is None:
@@ -285,19 +302,18 @@ class UnitOfWork:
             self._add(_update(table), _as_key(key) | changed)
 
 
-def _run_row(run: Run) -> Row:
-    counts = {name: getattr(run.state, name) for name in RUN_COUNTS}
-    return {
-        "revision": run.revision,
-        **vars(run.state.schedule),
-        **counts,
-        **run.lineage._asdict(),
-        "reserved_until": run.reserved_until,
-    }
+def _run_row(before: Run | None, run: Run) -> Row:
+    """Without the groups of columns that have not changed."""
+    row = {name: getattr(run.state, name) for name in RUN_COUNTS}
+    if before is None or before.state.schedule is not run.state.schedule:
+        row |= vars(run.state.schedule)
+    if before is None or before.lineage is not run.lineage:
+        row |= run.lineage._asdict()
+    return row | {"revision": run.revision, "reserved_until": run.reserved_until}
 
 
-def _operator_row(operator: OperatorState, position: int) -> Row:
-    return {**vars(operator), "gain_exponent": operator.gain_exponent, "position": position}
+def _operator_row(operator: OperatorState) -> Row:
+    return {**vars(operator), "gain_exponent": operator.gain_exponent}
 
 
 def _point_row(point: Point) -> Row:
@@ -307,5 +323,5 @@ def _point_row(point: Point) -> Row:
     return row
 
 
-def _estimate_row(state: Any, position: int) -> Row:
-    return {"state": state, "position": position}
+def _estimate_row(state: Any) -> Row:
+    return {"state": state}

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request, Response
 from gainkeeper.api import uploads
 from gainkeeper.api.body import json_response
 from gainkeeper.api.openapi import documented
+from gainkeeper.api.responses import response_of
 from gainkeeper.api.routes.base import StatelessRoute, keeper_of
 from gainkeeper.api.routes.runs import RunName
 from gainkeeper.checks.forms import analyse_form, write_form
@@ -59,4 +60,4 @@ async def write_beast_state(request: Request, name: RunName) -> Response:
     async with uploads.received(request, StateForm) as upload:
         run = await keeper.run(name)
         content = await keeper.workers.run_long(write_form, upload, run.state)
-    return Response(content, media_type="text/plain")
+    return response_of(content, 200, "text/plain")

@@ -228,6 +228,7 @@ async def restore(
     request: Request,
     name: ImportedName,
     chain: Annotated[Name | None, Query(description="The chain that saved the snapshot.")] = None,
+    as_chain: Annotated[Name | None, Query(description="The chain that returns with it.")] = None,
     rewind: Annotated[Rewind, Query(description="Whose later reports may be discarded.")] = "own",
     on_change: ChangePolicy = "refuse",
     request_id: RequestId = None,
@@ -236,7 +237,7 @@ async def restore(
 
     If other chains have reported since, the run stays as it is, and a finding says `rejoined`.
     """
-    asked = Return(chain, rewind, on_change, request_id)
+    asked = Return(chain, as_chain, rewind, on_change, request_id)
     body = await json_body(request, limits.SNAPSHOT_ALLOWANCE)
     return committed(await keeper_of(request).restore(name, body, asked))
 
