@@ -97,6 +97,7 @@ def _update_value(
         batch = Batch(changes["tuning_proposals"] - before, acceptance - target, drift, run.chains)
         rule = rule_of(operator.gain)
         step, state = rule.update(rule.init(operator), now, batch)
+        step = min(step, warmup.largest_rise(operator, batch.proposals))
         if batch.proposals > 1 or operator.gain.kind in REACTIVE_RULES:
             step = scales.at_most_halving(domain, value, step)
         changes |= {"value": scales.move(domain, value, step), "memory": rule.memory(state)}

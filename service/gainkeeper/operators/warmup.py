@@ -13,7 +13,7 @@ from gainkeeper.errors import invalid
 from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.packing import PACKED_PER_STORED, finite_rows, unpack_rows
 from gainkeeper.operators import scales
-from gainkeeper.operators.rules import rule_of
+from gainkeeper.operators.rules import auto, rule_of
 from gainkeeper.operators.stages import RunContext, proposals_left
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import FieldPath
@@ -36,6 +36,10 @@ def _is_walk(operator: OperatorState) -> bool:
     return operator.type == "random_walk"
 
 
+def _is_auto_walk(operator: OperatorState) -> bool:
+    return _is_walk(operator) and operator.gain.kind == "auto"
+
+
 def _fits_curvature(operator: OperatorState, memory: CovarianceMemory) -> bool:
     small = memory.dimension <= curvature.LARGEST_DIMENSION
     return _is_walk(operator) and memory.form == "dense" and small
@@ -50,11 +54,28 @@ def _draw_every(operator: OperatorState, memory: CovarianceMemory) -> int:
 
 
 def lease(operator: OperatorState, memory: CovarianceMemory, of_rule: float) -> float:
-    """Until the factor is due. `auto` can wait that long, and other rules keep their own lease."""
+    """Until the factor is due, if the step size can wait that long."""
     due = operator.tuning_proposals * _GROWTH
     rows = _NUMBERS_PER_REPORT // (2 * memory.dimension + 1) - 1
-    rule = inf if operator.gain.kind == "auto" else of_rule
-    return min(due, rule, rows * _draw_every(operator, memory))
+    return min(due, inf if _can_wait(operator) else of_rule, rows * _draw_every(operator, memory))
+
+
+def _can_wait(operator: OperatorState) -> bool:
+    """Not while a walk is mostly rejected: in a burn-in its target may narrow all the time."""
+    if _is_auto_walk(operator):
+        return auto.init(operator).streak_error > -operator.target_acceptance / 2
+    return operator.gain.kind == "auto"
+
+
+def largest_rise(operator: OperatorState, proposals: int) -> float:
+    """Of the logarithm of the step size, after so many proposals.
+
+    On a steep slope half of a walk's proposals are accepted at any size. A step that grew at once
+    would throw the chain far out along the directions that matter least there.
+    """
+    if operator.covariance is None or not _is_auto_walk(operator):
+        return inf
+    return proposals / operator.covariance.dimension
 
 
 def progress(
