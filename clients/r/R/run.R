@@ -5,18 +5,19 @@ gk_open <- function(name, config, mode = c("create", "resume", "either"), chain 
                     start_from = NULL, service = gk_service()) {
   prepared <- prepare_config(config)
   on_change <- match.arg(on_change)
+  chain <- format(chain, scientific = FALSE)
   opened <- if (is.null(checkpoint)) {
     query <- list(mode = match.arg(mode), on_change = on_change, start_from = start_from)
     request(service, "PUT", run_path(name), to_json(prepared), query, field = "identity")$data
   } else {
-    query <- list(rewind = match.arg(rewind), on_change = on_change)
+    query <- list(as_chain = chain, rewind = match.arg(rewind), on_change = on_change)
     restore(service, name, prepared, checkpoint, query)
   }
 
   run <- structure(new.env(parent = emptyenv()), class = "gk_run")
   run$service <- service
   run$name <- name
-  run$chain <- format(chain, scientific = FALSE)
+  run$chain <- chain
   run$identity <- opened$identity
   run$process <- Sys.getpid()
   path <- run_path(name, "chains", run$chain)

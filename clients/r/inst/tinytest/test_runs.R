@@ -45,6 +45,15 @@ expect_equal(stored(gk_close(run))$operators$w$proposals, 777 + 500 + 3)
 foreign <- gk_close(gk_record(gk_open(new_name(), walk), "w", 0, TRUE))
 expect_error(gk_open(foreign$name, walk, checkpoint = checkpoint), "foreign_snapshot")
 
+# A job that picks up the save of a running chain does not rewind it.
+pool <- lapply(0:1, function(chain, name) {
+  suppressMessages(gk_open(name, walk, mode = "either", chain = chain))
+}, new_name())
+checkpoint <- gk_checkpoint(pool[[1]])
+gk_record(pool[[1]], "w", rep(0, 500), rep(TRUE, 500))
+expect_message(gk_open(pool[[1]]$name, walk, chain = 2, checkpoint = checkpoint), "rejoined")
+expect_equal(stored(gk_close(pool[[1]]))$operators$w$proposals, 500)
+
 # NaN counts as a rejection, with one warning. A frozen value stays.
 run <- gk_open(new_name(), walk)
 expect_warning(gk_record(run, "w", c(NaN, 0), c(NA, TRUE)), "count as rejections")
