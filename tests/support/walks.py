@@ -22,8 +22,8 @@ class Known(NamedTuple):
         return random.multivariate_normal(self.mean, self.covariance, count, method="cholesky")
 
 
-def kidiq():
-    data = {key: np.array(part) for key, part in reference_json("posteriors.json")["kidiq"].items()}
+def regression(name):
+    data = {key: np.array(part) for key, part in reference_json("posteriors.json")[name].items()}
 
     def squares(x):
         offset = x[:-1] - data["least_squares"]
@@ -35,7 +35,7 @@ def kidiq():
 
     def gradient(x):
         slopes = np.append(data["xtx"] @ (data["least_squares"] - x[:-1]), squares(x))
-        return slopes * np.exp(-2 * x[-1]) - np.eye(5)[-1] * (data["n"] - 1)
+        return slopes * np.exp(-2 * x[-1]) - np.eye(len(x))[-1] * (data["n"] - 1)
 
     return Known(log_density, gradient, data["mean"], data["covariance"])
 

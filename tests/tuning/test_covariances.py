@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.api import codes, new_name, places
 from tests.support.gains import constant, piecewise, power
-from tests.support.walks import axis_ratio, kidiq, ridge
+from tests.support.walks import axis_ratio, regression, ridge
 
 AUTO = {"kind": "auto"}
 
@@ -122,7 +122,7 @@ def follow_the_recipe(client, seed, **settings):
         "operators": [{"id": "walk", "type": "random_walk", "dimension": 5}],
         "covariances": [{"id": "shape", "dimension": 5} | settings],
     }
-    random, target, draws = np.random.default_rng(seed), kidiq(), []
+    random, target, draws = np.random.default_rng(seed), regression("kidiq"), []
     height = target.log_density(x := random.uniform(-2, 2, 5))
     with client.open_run(new_name(), config) as run:
         walk = run.operators["walk"]
@@ -142,7 +142,7 @@ def test_the_default_forgets_the_burn_in(client, seed):
     run, draws, findings = follow_the_recipe(client, seed)
     assert draws[:, 0].mean() == pytest.approx(-11.48, abs=3)
     assert draws[:, 0].std() == pytest.approx(13.8, rel=0.15)
-    assert axis_ratio(run.covariances["shape"].factor, kidiq().covariance) < 1.6
+    assert axis_ratio(run.covariances["shape"].factor, regression("kidiq").covariance) < 1.6
     assert "covariance_unsettled" not in findings
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from gainkeeper import Client
 from tests.support.api import codes, new_name, new_run_path, places
-from tests.support.walks import axis_ratio, hamiltonian_step, kidiq, ridge, walk_step
+from tests.support.walks import axis_ratio, hamiltonian_step, regression, ridge, walk_step
 
 
 def owner(dimension, type="random_walk", covariance="dense", **settings):
@@ -21,7 +21,7 @@ def sample(operator, target, x, random, steps, advance=walk_step):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_walk_learns_a_real_posterior_from_a_random_start(client, seed):
-    random, target = np.random.default_rng(seed), kidiq()
+    random, target = np.random.default_rng(seed), regression("kidiq")
     with client.open_run(new_name(), owner(5)) as run:
         w = run.operators["w"]
         x = sample(w, target, random.uniform(-2, 2, 5), random, 2000)[-1]
@@ -32,10 +32,50 @@ def test_a_walk_learns_a_real_posterior_from_a_random_start(client, seed):
     assert client.diagnostics(run.name).findings == []
 
 
+@pytest.mark.parametrize("form", ["dense", "diagonal"])
+def test_other_operators_may_move_some_of_its_coordinates(client, form):
+    random, target = np.random.default_rng(2), ridge(8, narrowest=0.03 if form == "dense" else 1)
+    precision, x = np.linalg.inv(target.covariance), target.draws(1, random)[0]
+    start = np.full(8, 1e4) if form == "diagonal" else 1e4 * np.eye(8)
+    with client.open_run(new_name(), owner(8, covariance=form, covariance_start=start)) as run:
+        w = run.operators["w"]
+        for _ in range(4000):
+            for j in (0, 1):  # Gibbs steps.
+                x[j] += (random.normal() * precision[j, j] ** 0.5 - precision[j] @ x) / precision[
+                    j, j
+                ]
+            x = walk_step(w, target, x, random)
+    assert axis_ratio(w.factor @ np.eye(8), target.covariance) < 2
+
+
+def test_a_coordinate_that_never_moves_keeps_its_width(client):
+    path = np.random.default_rng(0).normal(size=2000).cumsum()
+    with client.open_run(new_name(), owner(2, covariance_start=[[1, 0], [0, 9]])) as run:
+        for x in path:
+            run.operators["w"].record(np.log(0.35), True, draw=[x, 5])
+    assert run.operators["w"].factor[1] == pytest.approx([0, 3])
+
+
+def test_a_steep_start_does_not_throw_a_walk_far_out(client):
+    """From this start a step that grew at once took 30,000 proposals to come back."""
+    random, target = np.random.default_rng([1000, 1]), regression("diamonds")
+    x = np.random.default_rng([1000, 0]).uniform(-2, 2, 26)
+    slacks = random.exponential(size=30_000)
+    with client.open_run(new_name(), owner(26)) as run:
+        w = run.operators["w"]
+        for slack in slacks[:5000]:
+            y = x + w.value * (w.factor @ random.normal(size=26))
+            log_alpha = (height := target.log_density(y)) - target.log_density(x)
+            x = y if log_alpha > -slack else x
+            w.record(log_alpha, x is y, draw=x, proposal=y, log_density=height)
+    assert np.abs(target.whitened(x)).max() < 5
+    assert axis_ratio(w.factor, target.covariance) < 2.5
+
+
 def test_a_warm_up_that_ends_in_the_burn_in_is_named(client):
     random = np.random.default_rng(0)
     with client.open_run(new_name(), owner(5, tune_until=150)) as run:
-        sample(run.operators["w"], kidiq(), random.uniform(-2, 2, 5), random, 150)
+        sample(run.operators["w"], regression("kidiq"), random.uniform(-2, 2, 5), random, 150)
     assert "covariance_unsettled" in [f.code for f in client.diagnostics(run.name).findings]
 
 
@@ -73,7 +113,7 @@ def test_a_diagonal_covariance_may_have_100000_coordinates(client):
 
 @pytest.mark.parametrize("ending", ["tune_until", "freeze"])
 def test_pooled_chains_end_with_one_kernel(client, ending):
-    random, target, name = np.random.default_rng(0), kidiq(), new_name()
+    random, target, name = np.random.default_rng(0), regression("kidiq"), new_name()
     config = owner(5, tune_until=6000 if ending == "tune_until" else None)
     runs = [client.open_run(name, config, mode="either", chain=c) for c in range(3)]
     walks, states = [run.operators["w"] for run in runs], random.uniform(-2, 2, (3, 5))
@@ -91,7 +131,7 @@ def test_pooled_chains_end_with_one_kernel(client, ending):
     ("type", "advance", "steps"), [("random_walk", walk_step, 500), ("nuts", hamiltonian_step, 73)]
 )
 def test_a_kill_in_mid_warm_up_resumes_to_identical_results(restartable, type, advance, steps):
-    target, config = kidiq(), owner(5, type)
+    target, config = regression("kidiq"), owner(5, type)
 
     def first_part(client, name):
         random, run = np.random.default_rng(1), client.open_run(name, config)

@@ -24,6 +24,10 @@ def diagonal(matrix: Floats) -> Floats:
     return matrix if matrix.ndim == 1 else np.diagonal(matrix)
 
 
+def variances_of(factor: Floats) -> Floats:
+    return factor**2 if factor.ndim == 1 else np.asarray((factor**2).sum(axis=1))
+
+
 def as_start(factor: Floats) -> Floats:
     """The factor's covariance, with enough on the diagonal that rounding leaves it a root."""
     if factor.ndim == 1:
@@ -73,8 +77,7 @@ def factor_from(variances: Floats, axes: Floats) -> Floats:
 
 def filled(covariance: Floats, guess: Floats) -> Floats:
     """A coordinate that has not moved keeps the variance that the factor `guess` gives it."""
-    guessed = guess**2 if guess.ndim == 1 else (guess**2).sum(axis=1)
-    missing = np.where(diagonal(covariance) > SMALLEST_VARIANCE, 0.0, guessed)
+    missing = np.where(diagonal(covariance) > SMALLEST_VARIANCE, 0.0, variances_of(guess))
     return covariance + (missing if covariance.ndim == 1 else np.diag(missing))
 
 
