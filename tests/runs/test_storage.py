@@ -30,7 +30,7 @@ MIXED = {
         {"id": "counted"},
     ],
     "statistics": [{"id": "s", "gain": {"kind": "piecewise", "phases": PHASES}, "average_from": 9}],
-    "covariances": [{"id": "c", "dimension": 2}],
+    "covariances": [{"id": "c", "dimension": 2, "gain": {"kind": "power", "exponent": 1}}],
 }
 ROWS = 300
 

@@ -121,9 +121,11 @@ def replay(
     totals = record.accepted.cumsum()
     if may_lack_accept_step(operator):
         chances = np.exp(np.minimum(record.log_alpha, 0))
-        expected = np.where(np.isnan(chances), record.accepted, chances).cumsum()
-        changes["acceptance_surplus"] = operator.acceptance_surplus + expected.item(-1) - accepted
-        totals = expected.round().astype(int)
+        # One running sum gives identical results however a record is cut.
+        surpluses = np.nan_to_num(chances - record.accepted)
+        running = np.append(operator.acceptance_surplus, surpluses).cumsum()
+        changes["acceptance_surplus"] = running.item(-1)
+        totals += (running[1:].round() - running[0].round()).astype(int)
     points = _untuned_points(operator, totals)
     if is_tuning(operator, stage):
         path, next_gains, changes["memory"] = _tune(operator, record.log_alpha)
