@@ -10,7 +10,7 @@ from gainkeeper.covariances.algebra import SMALLEST_VARIANCE, diagonal
 from gainkeeper.covariances.draws import from_draws
 from gainkeeper.covariances.gradients import from_gradients
 from gainkeeper.covariances.windows import DrawSums, Steps
-from gainkeeper.errors import RefusalError, error, invalid
+from gainkeeper.errors import RefusalError, error, invalid, moved
 from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.packing import PACKED_PER_STORED, pack, unpack, unpack_rows
 from gainkeeper.schemas.base import PackedNumbers
@@ -129,7 +129,7 @@ def check_memory(memory: CovarianceMemory, path: FieldPath) -> Iterator[Finding]
     try:
         factor, count, kept, evaluations = load(memory)
     except RefusalError as refusal:
-        yield from (error(f.code, (*path, *f.location), f.message) for f in refusal.findings)
+        yield from (moved(f, (*path, *f.location)) for f in refusal.findings)
         return
     numbers = [evaluations, *(part for each in kept for part in each if part is not None)]
     if not (

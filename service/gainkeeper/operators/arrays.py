@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gainkeeper.errors import RefusalError, error, invalid, warning
+from gainkeeper.errors import RefusalError, error, invalid, moved, warning
 from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.jit import compiled
 from gainkeeper.numerics.packing import PACKED_PER_STORED, pack, unpack, unpack_rows
@@ -135,7 +135,7 @@ def check_memory(
         values = values_of(memory)
         states = np.array([AutoState()], float) if memory.memories is None else _states_of(memory)
     except RefusalError as refusal:
-        yield from (error(f.code, (*path, *f.location), f.message) for f in refusal.findings)
+        yield from (moved(f, (*path, *f.location)) for f in refusal.findings)
         return
     lower, upper = operator.lower or 0, operator.upper or 0
     if not (inside := (values >= lower) & (values <= upper)).all():

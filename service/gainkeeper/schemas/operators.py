@@ -234,7 +234,8 @@ class OperatorReport(Model):
         return self
 
     def cost(self) -> float:
-        return 25 if self.covariance is None and self.array is None else inf
+        learns = self.covariance is not None and self.covariance.draws is not None
+        return inf if learns or self.array is not None else 25
 
 
 class OperatorProgress(ResponseModel):
