@@ -66,6 +66,11 @@ def missing_run(name: str, path: FieldPath = ("name",)) -> RefusalError:
     return RefusalError(404, error("run_not_found", path, message))
 
 
+def duplicate_id(key: str, path: FieldPath) -> Finding:
+    message = f"The id {quote(key)} is used twice. Give each its own."
+    return error("duplicate_id", (*path, "id"), message)
+
+
 def conflict(code: str, path: FieldPath, message: str) -> RefusalError:
     return RefusalError(409, error(code, path, message))
 

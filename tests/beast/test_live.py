@@ -6,6 +6,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
@@ -57,16 +58,12 @@ def test_beautis_defaults_are_repaired_and_tuned_and_then_meet_the_closed_form(t
 
     run, counts = saved(tmp_path), tuning_in((tmp_path / "a.xml.state").read_text())
     assert counts["epochTop"]["accept"] == counts["epochTop"]["reject"] == 0
+    changed_at = np.array(run["weights"]["changed_at"])
     for key, past in run["weights"]["probabilities"].items():
-        lengths = zip(
-            run["weights"]["changed_at"], [*run["weights"]["changed_at"][1:], 400_000], strict=True
-        )
-        planned = sum(
-            share * (end - begin) for share, (begin, end) in zip(past, lengths, strict=True)
-        )
-        assert counts[key]["accept"] + counts[key]["reject"] == pytest.approx(
-            planned, rel=0.1, abs=500
-        )
+        planned = np.diff([*changed_at, 400_000]) @ past
+        late = np.abs(np.diff(past)) @ changed_at[1:] / 4  # The chain does not wait at once.
+        made = counts[key]["accept"] + counts[key]["reject"]
+        assert made == pytest.approx(planned, abs=late + 50)
     inner = run["operators"]["rateScaler"]
     assert inner["weight"] == 0 and inner["accepted"] / inner["proposals"] == pytest.approx(
         0.3, abs=0.07
@@ -201,6 +198,33 @@ def test_stock_beast_resumes_from_a_state_file_with_our_tuning(api, tmp_path):
     slide = tuning_in(state.read_text())["slide"]
     assert slide["p"] == pytest.approx(report["operators"]["slide"]["value"], rel=1e-14)
     assert slide["p"] < 0.9 and 5_000 < slide["accept"] + slide["reject"] < 5_100
+
+
+def test_with_dated_tips_a_live_run_brings_every_size_to_its_target(tmp_path):
+    case = priors.tree([index / 4 for index in range(20)]).tested("SubtreeSlide", 'tree="@tree"')
+    (tmp_path / "a.xml").write_text(case.xml(200_000, tuning=True))
+    assert "Try setting" not in gainkeeper_beast(tmp_path, "run", "-seed", 1, "a.xml")
+    counts = tuning_in((tmp_path / "a.xml.state").read_text())
+    assert acceptance(counts["tested"]) == pytest.approx(0.3, abs=0.05)
+    assert acceptance(counts["root"]) == pytest.approx(0.4, abs=0.05)
+
+
+def test_a_chain_that_is_too_short_names_its_slowest_column(tmp_path):
+    slow = priors.gamma("y")._replace(operators="")
+    slow = slow.tested(
+        "BactrianRandomWalkOperator", 'parameter="@y" scaleFactor="1e-3" optimise="false"'
+    )
+    (tmp_path / "a.xml").write_text((priors.gamma() + slow).xml(20_000, tuning=True))
+    printed = gainkeeper_beast(tmp_path, "run", "-seed", 1, "a.xml")
+    assert re.search(r"The slowest column, y, has an ESS of only \d\d?\.", printed)
+
+
+def test_tune_names_the_operator_that_it_cannot_repair(tmp_path):
+    case = dict(priors.tip_cases())["TipDatesRandomWalker"]
+    (tmp_path / "a.xml").write_text(case.xml(1000, tuning=True))
+    printed = gainkeeper_beast(tmp_path, "tune", "--max-steps", 5000, "a.xml", "-o", "tuned.xml")
+    assert "tested is not exact in stock BEAST" in printed
+    assert 'windowSize="0.3"' in (tmp_path / "tuned.xml").read_text()
 
 
 def test_a_step_on_whole_numbers_never_rounds_to_0_and_is_written_whole(tmp_path):

@@ -7,9 +7,11 @@ import beast.base.evolution.operator.kernel.BactrianOperatorSchedule;
 import beast.base.inference.MCMC;
 import beast.base.inference.Operator;
 import beast.base.inference.OperatorSchedule;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Locale;
 import java.util.Set;
 import java.util.concurrent.Future;
@@ -21,6 +23,8 @@ import org.json.JSONObject;
 public class ServiceSchedule extends OperatorSchedule {
     /** A call costs hundreds of steps, so the chain grows by this part of itself between two. */
     private static final int SPACING = 20;
+    /** The chain goes on by a quarter of its length, or of this, before it waits for a response. */
+    private static final int EARLY_STEPS = 4000;
 
     public final Input<String> runInput = new Input<>("run", "the name of the run in the service");
     public final Input<String> urlInput = new Input<>("url", "the service's address",
@@ -78,8 +82,8 @@ public class ServiceSchedule extends OperatorSchedule {
             if (response == null && (watchDue || (sizesDue && step - reportStep > step / SPACING))) {
                 report(watchDue);
             }
-            // A count of steps decides this, not the response's arrival, so a seed can repeat.
-            if (response != null && step >= responseStep) {
+            // With sizes alone a count of steps decides this, not the arrival, so a seed repeats.
+            if (response != null && (step >= responseStep || (watcher != null && response.isDone()))) {
                 takeResponse();
             }
         } catch (JSONException | IOException cause) {
@@ -123,13 +127,26 @@ public class ServiceSchedule extends OperatorSchedule {
                 report(watcher != null);
                 takeResponse();
             }
-            super.showOperatorRates(out);
+            out.print(ratesWithoutAdvice());
             if (ended) {
                 summarise(out);
             }
         } catch (JSONException cause) {
             Main.fail(cause.getMessage());
         }
+    }
+
+    /** BEAST's advice on a size aims at its own target, and would undo ours. */
+    private String ratesWithoutAdvice() {
+        ByteArrayOutputStream printed = new ByteArrayOutputStream();
+        super.showOperatorRates(new PrintStream(printed));
+        String table = printed.toString();
+        for (Operator operator : ended ? operators : List.<Operator>of()) {
+            if (enlisted.leases.get(operator).tuned) {
+                table = table.replace(" " + operator.getPerformanceSuggestion() + "\n", " \n");
+            }
+        }
+        return table;
     }
 
     private void open() throws JSONException, IOException {
@@ -168,7 +185,7 @@ public class ServiceSchedule extends OperatorSchedule {
             counts.put(lease.id, lease.takeReport());
         }
         response = chain.send(withWatch ? report.put("watch", watcher.takeReport()) : report);
-        responseStep = step + (step - reportStep) / 4;
+        responseStep = step + (watcher == null ? step - reportStep : Math.max(step, EARLY_STEPS)) / 4;
         reportStep = step;
     }
 
@@ -208,9 +225,29 @@ public class ServiceSchedule extends OperatorSchedule {
         out.printf(Locale.ROOT, "Gainkeeper tuned the run %s in %d calls. Of %.1f seconds, "
                 + "BEAST waited for %.2f and watched for %.2f.%n",
                 chain.run, chain.service.calls, (System.nanoTime() - began) / 1e9, waited, watched);
-        if (weights != null && !weights.isNull("speedup")) {
+        if (weights == null) {
+            return;
+        }
+        summariseSlowest(out, weights.getJSONObject("quantities"));
+        if (!weights.isNull("speedup")) {
             out.printf(Locale.ROOT, "The weights should give the slowest column %.1f times the ESS "
                     + "per hour of the declared ones.%n", weights.getDouble("speedup"));
+        }
+    }
+
+    private static void summariseSlowest(PrintStream out, JSONObject quantities) throws JSONException {
+        String slowest = null;
+        double least = Double.POSITIVE_INFINITY;
+        for (String id : quantities.keySet()) {
+            JSONObject quantity = quantities.getJSONObject(id);
+            if (!quantity.getBoolean("guard") && quantity.optDouble("ess") < least) {
+                slowest = id;
+                least = quantity.getDouble("ess");
+            }
+        }
+        if (slowest != null && quantities.getJSONObject(slowest).getDouble("seconds_left") > 0) {
+            out.printf(Locale.ROOT, "The slowest column, %s, has an ESS of only %.0f. "
+                    + "Go on with -resume.%n", slowest, least);
         }
     }
 }

@@ -42,7 +42,7 @@ final class Watcher {
     }
 
     Operator beginStep() {
-        turn = (turn + GOLDEN_TURN) % 1;
+        turn += turn + GOLDEN_TURN < 1 ? GOLDEN_TURN : GOLDEN_TURN - 1;
         int index = Arrays.binarySearch(cumulative, turn);
         last = operators.get(index < 0 ? -index - 1 : index);
         rejectedBefore = last.operator.get_m_nNrRejected();

@@ -14,13 +14,11 @@ from gainkeeper.beast.model import ModelGraph
 from gainkeeper.beast.remedies import NAMED, TUNE, listed
 from gainkeeper.errors import RefusalError, info, invalid, quote, warning
 from gainkeeper.numerics.arrays import Floats
-from gainkeeper.numerics.ess import effective_sample_sizes
+from gainkeeper.numerics.ess import ENOUGH_ESS, effective_sample_sizes
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.beast import TraceColumn, TraceSummary
 from gainkeeper.schemas.findings import Finding
 
-ENOUGH_ESS = 200
-"""The mark that BEAST's users go by, and below which Tracer colours a column."""
 _BURN_IN = 0.1
 _FEWEST_ROWS = 20
 _SLOWEST = 10

@@ -22,6 +22,9 @@ from gainkeeper.weights.views import probabilities
 _SETTLED_PROPOSALS = 500
 _NEVER_FAIL = ("BactrianNodeOperator", "BactrianIntervalOperator")
 _FAIL_ONLY_AT_BOUNDS = ("BactrianScaleOperator", "BactrianRandomWalkOperator")
+_REFLECTING = "TipDatesRandomWalker"
+"""Stock BEAST reflects a date at the parent's. That is not exact for a wide window, so it keeps
+the size that its author gave it."""
 
 
 class Change(NamedTuple):
@@ -55,6 +58,19 @@ def tuned_analysis(source: Source, run: Snapshot) -> tuple[bytes, list[Change]]:
     return source.edited([*edits, *_subschedules(source, weights)]), changes
 
 
+def beyond_repair(source: Source) -> list[Member]:
+    """Operators that only a live run can make exact."""
+    document = source.document
+    return [
+        member
+        for member in source.selection.members
+        if any(
+            _REFLECTING in known.name
+            for known in classes_among(document.class_names(member.element))
+        )
+    ]
+
+
 def _weights(source: Source, run: Snapshot) -> dict[Member, float]:
     """An operator in several subschedules gets an equal part from each."""
     selection, tuned = source.selection, probabilities(run.weights) if run.weights else {}
@@ -79,8 +95,7 @@ def _size(source: Source, member: Member, tuned: Sequence[OperatorState]) -> dic
         c for c in classes_among(document.class_names(member.element)) if "2.7" in c.versions
     )
     known, values = next(classes, None), [state.value for state in tuned if state.value]
-    # A tip's date is reflected in stock BEAST, which is not exact for a wide window.
-    if not (known and known.value_inputs and values) or "TipDatesRandomWalker" in known.name:
+    if not (known and known.value_inputs and values) or _REFLECTING in known.name:
         return {}
     if min(state.tuning_proposals for state in tuned) < _SETTLED_PROPOSALS:
         return {}

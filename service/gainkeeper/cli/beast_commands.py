@@ -1,5 +1,6 @@
 """Commands that start BEAST. Whatever they do not know is one of BEAST's own options."""
 
+import gc
 import os
 from pathlib import Path
 from typing import Annotated
@@ -21,8 +22,9 @@ Beast = Annotated[
 
 
 @commands.callback()
-def _before_numpy_loads() -> None:
+def _before_the_service_loads() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # The other cores may be BEAST's, or another job's.
+    gc.set_threshold(200_000)  # Imports make many objects, and next to no garbage.
 
 
 @commands.command(context_settings=_PASSING_ON)

@@ -4,6 +4,7 @@ import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -11,11 +12,13 @@ from typing import IO, NamedTuple
 from gainkeeper.beast import installation
 from gainkeeper.beast.repairs import Release
 from gainkeeper.beast.source import Source
+from gainkeeper.beast.tuned import Change, beyond_repair, tuned_analysis
 from gainkeeper.beast.variables import read_variables
 from gainkeeper.checks.kinds import identify
 from gainkeeper.cli.terminal import say
 from gainkeeper.errors import SetupError
 from gainkeeper.schemas import limits
+from gainkeeper.schemas.runs import Snapshot
 from gainkeeper.server import private
 
 EXPLAINED = 3
@@ -66,6 +69,16 @@ def repaired_source(file: Path, variables: Mapping[str, str], release: Release) 
     return source
 
 
+def tuned_source(source: Source, run: Snapshot) -> tuple[bytes, list[Change]]:
+    for operator in beyond_repair(source):
+        say(
+            f"{operator.key} is not exact in stock BEAST once its window is wider than the height "
+            "of the tip's parent. No attribute repairs that, but `gainkeeper beast run` does.",
+            stderr=True,
+        )
+    return tuned_analysis(source, run)
+
+
 @contextmanager
 def started(
     command: Sequence[str], variables: Mapping[str, str], output: IO[bytes] | None = None
@@ -83,12 +96,13 @@ def started(
 @contextmanager
 def started_privately(
     command: Sequence[str], folder: Path, output: IO[bytes] | None = None
-) -> Iterator[tuple["subprocess.Popen[bytes]", private.Door]]:
+) -> Iterator[tuple["subprocess.Popen[bytes]", private.Endpoint]]:
     """With a service of its own, which loads while Java does."""
-    with private.door() as door:
-        variables = {"GAINKEEPER_URL": door.url, "GAINKEEPER_TOKEN": door.token}
-        with started(command, variables, output) as beast, private.serving(door, folder):
+    with private.endpoint() as endpoint:
+        variables = {"GAINKEEPER_URL": endpoint.url, "GAINKEEPER_TOKEN": endpoint.token}
+        with started(command, variables, output) as beast, private.serving(endpoint, folder):
             try:
-                yield beast, door
+                import_module("scipy.optimize")  # Or the chain waits for it, at the first update.
+                yield beast, endpoint
             finally:
                 beast.terminate()  # Before it misses the service.

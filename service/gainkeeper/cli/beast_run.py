@@ -62,17 +62,11 @@ def _as_if_in_place(line: CommandLine) -> list[str]:
 
 def _prepare_service(url: str, name: str | None, options: Sequence[str]) -> None:
     """Whatever may fail does so here, before BEAST overwrites a log."""
-    from gainkeeper.cli.connection import connected
-    from gainkeeper.client import RefusedError
+    from gainkeeper.cli.connection import connected, revision_of
 
     with connected(url) as client:
-        try:
-            client.get_run(name or "-")
-        except RefusedError as refusal:
-            if refusal.code != "run_not_found":
-                raise
-            return
-        if name and "-resume" not in options and "-validate" not in options:
+        exists = revision_of(client, name or "-") is not None  # It also tries the token.
+        if name and exists and "-resume" not in options and "-validate" not in options:
             if "-overwrite" not in options:
                 fail(f"The run {quote(name)} exists. Add -resume or -overwrite, or change --name.")
             client.delete_run(name)

@@ -12,8 +12,13 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from gainkeeper.beast.installation import Installation
 from gainkeeper.beast.live import as_pilot, live_analysis
 from gainkeeper.beast.source import Source
-from gainkeeper.beast.tuned import Change, tuned_analysis
-from gainkeeper.cli.beast_process import CommandLine, repaired_source, started_privately
+from gainkeeper.beast.tuned import Change
+from gainkeeper.cli.beast_process import (
+    CommandLine,
+    repaired_source,
+    started_privately,
+    tuned_source,
+)
 from gainkeeper.cli.terminal import console, fail, print_findings, print_table, say
 from gainkeeper.client import Client, RefusedError
 from gainkeeper.errors import SetupError
@@ -50,7 +55,7 @@ def tune_analysis(
 
     began = time.monotonic()
     run, knows_enough = _pilot(line, installed, source, limit)
-    content, changes = tuned_analysis(source, run)
+    content, changes = tuned_source(source, run)
     with atomic_write(output, mode=line.file.stat().st_mode | 0o200) as draft:
         draft.write_bytes(content)
     _print_changes(source, changes)
@@ -78,8 +83,8 @@ def _pilot(
         command = [*installed.command(), *line.options, *own]
         with (
             printed.open("wb") as output,
-            started_privately(command, folder, output) as (process, door),
-            Client(door.url, token=door.token) as client,
+            started_privately(command, folder, output) as (process, endpoint),
+            Client(endpoint.url, token=endpoint.token) as client,
         ):
             knows_enough = _follow(process, client, limit)
             if process.poll():

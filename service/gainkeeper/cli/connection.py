@@ -24,3 +24,13 @@ def connected(url: str) -> Iterator[Client]:
             fail(f"{reason}. Start it with `gainkeeper serve`, or give its address by --url.")
         except GainkeeperError as failure:
             fail(str(failure))
+
+
+def revision_of(client: Client, name: str) -> int | None:
+    """None if there is no such run."""
+    try:
+        return client.get_run(name).revision
+    except RefusedError as refusal:
+        if refusal.code != "run_not_found":
+            raise
+        return None

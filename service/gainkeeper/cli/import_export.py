@@ -3,10 +3,11 @@
 import sys
 from pathlib import Path
 
+from gainkeeper.cli.connection import revision_of
 from gainkeeper.cli.inputs import BeastOptions, read
 from gainkeeper.cli.tables import print_progress
 from gainkeeper.cli.terminal import as_json_text, plural, print_findings, say
-from gainkeeper.client import Client, RefusedError
+from gainkeeper.client import Client
 from gainkeeper.errors import conflict, invalid, quote
 from gainkeeper.files import atomic_write
 from gainkeeper.schemas import limits
@@ -26,7 +27,7 @@ def import_run(
     else:
         snapshot, findings = content.snapshot, content.findings
 
-    revision = _revision(client, name)
+    revision = revision_of(client, name)
     if revision is not None and not replace:
         message = f"The run {quote(name)} exists. Choose another name, or add --replace."
         raise conflict("run_exists", ("name",), message)
@@ -44,11 +45,10 @@ def export_run(
     is_saved = name.endswith(".gainkeeper.json")
     snapshot = decode(Path(name).read_bytes()) if is_saved else client.get_snapshot(name)
     if xml:
-        from gainkeeper.beast.tuned import tuned_analysis
-        from gainkeeper.cli.beast_process import read_definitions, repaired_source
+        from gainkeeper.cli.beast_process import read_definitions, repaired_source, tuned_source
 
         values = read_definitions(beast.define or [], [beast.variables] if beast.variables else [])
-        content, _ = tuned_analysis(
+        content, _ = tuned_source(
             repaired_source(xml, values, (2, 7)), validate(Snapshot, snapshot)
         )
     elif beast.state:
@@ -81,12 +81,3 @@ def _snapshot(content: bytes) -> Snapshot:
         )
         raise invalid("missing_field", ("format",), message)
     return validate(Snapshot, document)
-
-
-def _revision(client: Client, name: str) -> int | None:
-    try:
-        return client.get_run(name).revision
-    except RefusedError as refusal:
-        if refusal.code != "run_not_found":
-            raise
-        return None

@@ -7,6 +7,8 @@ import numpy as np
 
 from gainkeeper.numerics.arrays import Floats, scaled_columns
 
+ENOUGH_ESS = 200
+"""The mark that BEAST's users go by, and below which Tracer colours a column."""
 FEWEST_ROWS = 4
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from gainkeeper.errors import RefusalError, error, moved, quote, refuse_errors
+from gainkeeper.errors import RefusalError, duplicate_id, error, moved, refuse_errors
 from gainkeeper.estimators.base import ESTIMATORS
 from gainkeeper.operators import extensions
 from gainkeeper.operators.config import check_gain_settings, resolve
@@ -67,8 +67,7 @@ def _resolve(config: RunConfig, findings: list[Finding]) -> Snapshot:
         for index, part in enumerate(getattr(config, section)):
             path = (section, index)
             if part.id in sections[section]:
-                message = f"The id {quote(part.id)} is used twice. Give each its own."
-                findings.append(error("duplicate_id", (*path, "id"), message))
+                findings.append(duplicate_id(part.id, path))
             if section == "operators":
                 state = resolve(part, config.schedule, path, findings)
                 numbers += extensions.stored_numbers(state)

@@ -13,7 +13,7 @@ import anyio
 from gainkeeper.workers import R, Workers
 
 
-class Door(NamedTuple):
+class Endpoint(NamedTuple):
     """Callers may connect before the service is up, so they need not wait for it to start."""
 
     listener: socket.socket
@@ -32,13 +32,13 @@ class _Threads(Workers):
 
 
 @contextmanager
-def door() -> Iterator[Door]:
+def endpoint() -> Iterator[Endpoint]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        yield Door(listener, secrets.token_hex(32))
+        yield Endpoint(listener, secrets.token_hex(32))
 
 
 @contextmanager
-def serving(door: Door, folder: Path) -> Iterator[None]:
+def serving(endpoint: Endpoint, folder: Path) -> Iterator[None]:
     from gainkeeper.api.auth import Tokens
     from gainkeeper.keeper import Keeper
     from gainkeeper.server.main import server_for
@@ -48,8 +48,8 @@ def serving(door: Door, folder: Path) -> Iterator[None]:
 
     defaults = Settings.model_construct()
     with closing(Store(Address.of_file(folder / "gainkeeper.db").url)) as store:
-        server = server_for(Keeper(store, _Threads(1)), Tokens([door.token]), defaults)
-        thread = Thread(target=server.run, args=([door.listener],), daemon=True)
+        server = server_for(Keeper(store, _Threads(1)), Tokens([endpoint.token]), defaults)
+        thread = Thread(target=server.run, args=([endpoint.listener],), daemon=True)
         thread.start()
         try:
             yield

@@ -6,7 +6,7 @@ from math import fsum, isclose
 
 import numpy as np
 
-from gainkeeper.errors import error, info, quote
+from gainkeeper.errors import duplicate_id, error, info
 from gainkeeper.numerics.arrays import Floats
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.findings import Finding
@@ -73,8 +73,7 @@ def _check_config(config: RunConfig, picked: int) -> Iterator[Finding]:
     for index, quantity in enumerate(config.quantities):
         seen[quantity.id] += 1
         if seen[quantity.id] == 2:
-            message = f"The id {quote(quantity.id)} is used twice. Give each its own."
-            yield error("duplicate_id", ("quantities", index, "id"), message)
+            yield duplicate_id(quantity.id, ("quantities", index))
 
 
 def carried_over(

@@ -131,7 +131,7 @@ def _moved(
     return state.replace(
         corrections=corrections.tolist(),
         paired=sorted(list(ranked)[: len(state.paired)]),
-        speedup=model.speedup(weights),
+        speedup=model.speedup(weights) if ess >= _TRUSTED_ESS else None,
     )
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from math import ceil
 
 from gainkeeper.errors import quote, warning
+from gainkeeper.numerics.ess import ENOUGH_ESS
 from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.weights import QuantityView, WeightsHistory, WeightsState, WeightsView
 from gainkeeper.weights import traces
 from gainkeeper.weights.config import end_of_round
 
-ENOUGH_ESS = 200
 _WATCHING_SHARE = 0.01
 """Of the chain's time."""
 _LEAST_WATCHING_SECONDS = 0.06
