@@ -96,12 +96,20 @@ def print_posteriors(cache, results):
 
 
 def print_times(results):
-    heading("Times", "Analysis", *ARMS, "Watching and waiting", "Largest wall over processor time")
+    heading(
+        "Times",
+        "Analysis",
+        *ARMS,
+        "Watching and waiting",
+        "With `operators_disagree`",
+        "Largest wall over processor time",
+    )
     for name, arms in results.items():
         busy = max(seconds(f) / seconds(f, clock="cpu") for arm in arms for f in arm.folders)
         walls = (listed(map(seconds, arm.folders), ".0f") for arm in arms)
         shares = [overhead(folder) for folder in arms[1].folders]
-        row(name, *walls, listed([fmean(shares)] if shares else [], ".1%"), f"{busy:.2f}")
+        alarms = sum("operators_disagree" in (f / "time.txt").read_text() for f in arms[1].folders)
+        row(name, *walls, listed([fmean(shares)] if shares else [], ".1%"), alarms, f"{busy:.2f}")
 
 
 def report(cache, names):

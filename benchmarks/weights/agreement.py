@@ -12,7 +12,7 @@ from benchmarks.weights import analyses
 from tests.support.beast import gainkeeper_beast
 from tests.support.service import Service
 
-SEEDS, STEPS = range(1, 21), 500_000
+SEEDS, STEPS = range(1, 21), 1_200_000
 SCALER = """<operator id="added" spec="ScaleOperator" parameter="@popSize" scaleAll="true"
     degreesOfFreedom="{}" weight="1"/></run>"""
 

@@ -27,12 +27,12 @@ def each_class(folder):
 
 def whole_analyses(folder):
     wide = dict(priors.tip_cases(window=2))["BactrianTipDatesRandomWalker"]
-    heading("With tuning on", "Analysis", "Stock", "`beast run`")
-    for name, case in (
-        ("BEAUti's default operators", priors.beauti_defaults()),
-        ("A tip's date", wide),
+    heading("Whole analyses", "Analysis", "Stock", "`beast run`")
+    for name, case, tuning in (
+        ("BEAUti's default operators on 20 taxa", priors.beauti_defaults([0] * 20), True),
+        ("A tip's date, with a fixed wide window", wide, False),
     ):
-        (folder / "a.xml").write_text(case.xml(5 * STEPS, tuning=True))
+        (folder / "a.xml").write_text(case.xml(3 * STEPS, tuning=tuning, rows=50_000))
         options = "-overwrite", "-seed", 1, "a.xml"
         stock(folder, *options)
         before = priors.largest_error(case, folder / "trace.log")

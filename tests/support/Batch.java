@@ -1,3 +1,4 @@
+import beast.base.inference.Logger;
 import beast.base.parser.XMLParser;
 import beast.base.util.Randomizer;
 import beast.pkgmgmt.BEASTClassLoader;
@@ -7,6 +8,7 @@ import java.io.File;
 public final class Batch {
     public static void main(String[] arguments) throws Exception {
         BEASTClassLoader.addServices(arguments[0]);
+        Logger.FILE_MODE = Logger.LogFileMode.overwrite;
         for (int index = 1; index < arguments.length; index++) {
             Randomizer.setSeed(1);
             var run = new XMLParser().parseFile(new File(arguments[index]));

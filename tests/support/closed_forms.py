@@ -36,14 +36,14 @@ class Case(NamedTuple):
     """By column of the log."""
     head: str = ""
 
-    def xml(self, steps, log="trace.log", tuning=False):
+    def xml(self, steps, log="trace.log", tuning=False, rows=4000):
         return f"""<beast version="2.7" namespace="{NAMESPACE}">{self.head}
 <run spec="MCMC" chainLength="{steps}">
   <state id="state">{self.state}</state>
   <distribution id="prior" spec="CompoundDistribution">{self.priors}</distribution>
   {self.operators}
   <operatorschedule spec="OperatorSchedule" autoOptimize="{tuning}"/>
-  <logger fileName="{log}" logEvery="{max(steps // 4000, 1)}">{self.logs}</logger>
+  <logger fileName="{log}" logEvery="{max(steps // rows, 1)}">{self.logs}</logger>
 </run></beast>"""
 
     def __add__(self, other):
@@ -265,7 +265,7 @@ def cases():
     return trees | dict(others)
 
 
-def beauti_defaults():
+def beauti_defaults(tips=TIPS["undated"]):
     """The tree operators of BEAUti 2.7's standard template, with its weights, and a clock rate."""
     on, clock = 'tree="@tree"', 'parameter="@x"'
     log, plain = avmn("LogTransform", "x"), avmn("NoTransform", "tree")
@@ -287,7 +287,7 @@ def beauti_defaults():
       <operator id="upDown" spec="AdaptableOperatorSampler" {clock} {on} weight="1.5">
         <operator idref="avmn"/>{up_down} id="upDownScaler" weight="3"/>
       </operator>"""
-    return (tree(TIPS["undated"]) + gamma())._replace(operators=operators)
+    return (tree(tips) + gamma())._replace(operators=operators)
 
 
 def errors_in_stock_beast(folder, steps, named, edit=lambda text: text):

@@ -161,6 +161,19 @@ def test_a_biased_operator_is_found_and_both_sides_are_held(api):
     assert not sound.response["findings"] and sound.probabilities[2] < 0.3
 
 
+@pytest.mark.parametrize(("signs", "found"), [((1, 1, 1), True), ((1, -1, 1), False)])
+def test_rounds_that_are_too_weak_alone_add_up_if_they_agree(api, signs, found):
+    """Three scores of 2.2 give 6.6 / √3 = 3.8, and two tests at 0.3% have the threshold 3.2."""
+    chain = Refresher(api, [0.5, 0.5], moves=[0, 0]).sample(1)
+    for sign in signs:
+        assert not chain.response["findings"]
+        watch = chain.watch()
+        for jumps, score in zip(watch["operators"].values(), (2.2, -2.2), strict=True):
+            jumps["sums"] = [sign * score * jumps["squares"][0] ** 0.5]
+        chain.report(watch)
+    assert codes(chain.response["findings"]) == ["operators_disagree"] * found
+
+
 def test_burn_in_is_no_disagreement(api):
     chain = Refresher(api, [0.5, 0.5], moves=[0, 0])
     while chain.weights["round"] < 4:
@@ -281,7 +294,12 @@ def test_extreme_numbers_leave_weights_that_can_be_put_back(api, size, seconds):
 
 def test_a_snapshot_whose_weights_do_not_fit_is_refused(api):
     snapshot = api.snapshot(Refresher(api, [0.1, 0.1]).sample(2).run)
-    for field, value in (("probabilities", {"op0": [1, 1]}), ("paired", [5]), ("ess", [])):
+    for field, value in (
+        ("probabilities", {"op0": [1, 1]}),
+        ("paired", [5]),
+        ("ess", []),
+        ("scores", {"places": [4], "sums": [1]}),
+    ):
         broken = snapshot | {"weights": snapshot["weights"] | {field: value}}
         findings = api.refused(422, "PUT", f"{new_run_path()}/snapshot", broken)
         assert places(findings) == {("invalid_value", f"weights.{field}")}

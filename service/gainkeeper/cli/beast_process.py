@@ -72,7 +72,7 @@ def repaired_source(file: Path, variables: Mapping[str, str], release: Release) 
 def tuned_source(source: Source, run: Snapshot) -> tuple[bytes, list[Change]]:
     for operator in beyond_repair(source):
         say(
-            f"{operator.key} is not exact in stock BEAST once its window is wider than the height "
+            f"{operator.key} is not exact in stock BEAST once its steps can exceed the height "
             "of the tip's parent. No attribute repairs that, but `gainkeeper beast run` does.",
             stderr=True,
         )

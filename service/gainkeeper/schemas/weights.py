@@ -109,6 +109,17 @@ class Disagreement(Model):
     """The largest mean jump, in standard errors."""
 
 
+class ScoreSums(Model):
+    """The operators' mean jumps in standard errors, summed over the rounds since burn-in."""
+
+    rounds: Count = 0
+    """How many were summed."""
+    places: Annotated[list[Count], Field(max_length=limits.KEPT_SCORES)] = []
+    """Of the largest sums, in a table with a row per operator and a column per quantity."""
+    sums: Annotated[list[_Sum], Field(max_length=limits.KEPT_SCORES)] = []
+    """One for each of `places`."""
+
+
 class WeightsState(Model):
     """All that is stored about the tuning of weights. A round lasts from one update to the next."""
 
@@ -142,6 +153,8 @@ class WeightsState(Model):
     """For each quantity, its effective sample size."""
     speedup: Annotated[float, Field(gt=0)] | None = None
     """What the last update expected to gain."""
+    scores: ScoreSums = ScoreSums()
+    """The evidence that operators disagree."""
     disagreements: Annotated[list[Disagreement], Field(max_length=limits.DISAGREEMENTS)] = []
     """Their operators stay at their declared weights."""
 

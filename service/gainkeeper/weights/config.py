@@ -117,9 +117,10 @@ def stored_numbers(state: WeightsState | None) -> int:
 def check(state: WeightsState, operators: Operators) -> Iterator[Finding]:
     """For a snapshot that is put back."""
     count, shares = len(state.quantities), state.probabilities.values()
+    declared = declared_shares(operators)
     sound = {
         "quantities": not all(quantity.guard for quantity in state.quantities),
-        "probabilities": state.probabilities.keys() == declared_shares(operators).keys()
+        "probabilities": state.probabilities.keys() == declared.keys()
         and all(len(past) == len(state.changed_at) and past[-1] > 0 for past in shares)
         and isclose(fsum(past[-1] for past in shares), 1, abs_tol=1e-4),
         "paired": state.paired == sorted(set(state.paired).intersection(range(count)))
@@ -129,6 +130,9 @@ def check(state: WeightsState, operators: Operators) -> Iterator[Finding]:
         and all(state.steps >= trace.steps >= trace.round_began for trace in state.traces.values()),
         "round": state.round < limits.COUNT // 2,
         "corrections": len(state.corrections) == count,
+        "scores": len(state.scores.places) == len(state.scores.sums)
+        and all(place < count * len(declared) for place in state.scores.places)
+        and state.scores.rounds <= state.round,
         "ess": len(state.ess) == count,
         "traces": sum(len(traces.rows_of(state, chain)) for chain in state.traces)
         <= traces.most_rows(count),

@@ -9,9 +9,9 @@ from gainkeeper.errors import invalid, quote, refuse_errors, suggest
 from gainkeeper.numerics.arrays import Floats
 from gainkeeper.numerics.ess import autocorrelation_times, effective_sample_sizes
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.weights import Disagreement, WatchReport, WeightsState
+from gainkeeper.schemas.weights import WatchReport, WeightsState
 from gainkeeper.weights import jumps, traces
-from gainkeeper.weights.agreement import disagreements
+from gainkeeper.weights.agreement import examined, suspects
 from gainkeeper.weights.config import cautious, end_of_round
 from gainkeeper.weights.mixing import Mixing
 from gainkeeper.weights.solver import CostModel, best_weights
@@ -88,16 +88,8 @@ def _learn(state: WeightsState, declared: Floats, tuning: bool) -> WeightsState:
     chains, sums = list(traces.of_this_round(state)), jumps.stacked(state)
     if sum(map(len, chains)) < _FEWEST_ROWS:
         return state
-    known = list(state.disagreements)
-    for found in disagreements(state, sums, chains):
-        if not suspects([found]) <= suspects(known) and len(known) < limits.DISAGREEMENTS:
-            known.append(found)
-    state = state.replace(disagreements=known)
+    state = examined(state, sums, chains)
     return _moved(state, declared, np.concatenate(chains), sums) if tuning else state
-
-
-def suspects(found: list[Disagreement]) -> set[str]:
-    return {key for each in found for key in (*each.raising, *each.lowering)}
 
 
 def _moved(
