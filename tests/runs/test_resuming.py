@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.support.api import Api, codes, new_run_path, places
+from tests.support.gains import power
 from tests.support.service import COMMAND, Service
 
 SLIDE = {"id": "slide", "type": "BactrianSubtreeSlide", "value": 1.0}
@@ -74,6 +75,18 @@ def test_a_changed_gain_is_refused_with_the_size_of_the_jump(api):
     assert api.ok("GET", run) == before
 
 
+def test_a_changed_gain_is_spelled_in_words_and_no_jump_is_called_one(api):
+    run, old, new = new_run_path(), power(1), power(0.7)
+    api.ok("PUT", run, {"statistics": [{"id": "s", "gain": old}]})
+    (finding,) = api.refused(
+        409, "PUT", run, {"statistics": [{"id": "s", "gain": new}]}, mode="resume"
+    )
+    assert finding["message"].startswith(
+        "The configuration changes `gain` from power (exponent 1) to power (exponent 0.7). "
+        "The next gain stays at 1, but later ones can differ."
+    )
+
+
 @pytest.mark.parametrize(
     ("config", "code", "path"),
     [
@@ -103,7 +116,9 @@ def test_a_change_of_meaning_needs_a_switch_which_history_records(api, config, c
     assert (code, path) in places(switched["findings"])
     event = api.ok("GET", f"{run}/history")["events"][-1]
     assert event["kind"] == "switched"
-    assert path in event["message"]
+    assert event["message"].startswith(
+        ("For 'slide', the", "For 's', the") if "[0]" in path else "The"
+    )
     assert code not in codes(api.ok("PUT", run, config, mode="resume")["findings"])
 
 

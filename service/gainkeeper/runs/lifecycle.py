@@ -28,7 +28,7 @@ from gainkeeper.runs.state import (
     require_storable,
     require_weights,
 )
-from gainkeeper.schemas.findings import Finding, describe
+from gainkeeper.schemas.findings import Finding
 from gainkeeper.schemas.history import EventKind
 from gainkeeper.schemas.runs import (
     SECTIONS,
@@ -47,6 +47,8 @@ from gainkeeper.schemas.runs import (
 _HOW_TO_SWITCH = (
     " Restore the configuration, or resume with on_change=switch to do this on purpose."
 )
+_NAMED = 10
+"""How many parts an event names."""
 _REJOINED = info(
     "rejoined",
     ("snapshot",),
@@ -154,12 +156,28 @@ def _resume(run: Run, loaded: Loaded, on_change: OnChange, *remarks: Finding) ->
     notes += (_reworded(change, "info", " Switched, as asked.") for change in changes)
     event: tuple[EventKind, str] = ("resumed", "")
     if changes:
-        event = ("switched", " ".join(map(describe, changes[:10])))
+        event = ("switched", " ".join(_told(change, state) for change in changes[:_NAMED]))
     response = views.view_at_load(resumed, loaded.config, [*remarks, *notes]).encode()
     before = dict(parts(run.state))
     points = views.present_points(resumed)
     fresh = {key: point for key, point in points.items() if changes or key not in before}
     return Outcome(resumed, response, fresh, event)
+
+
+def _told(change: Finding, state: Snapshot) -> str:
+    """An event has no path, so it names the part."""
+    match change.location:
+        case (str(section), int(index), *_) if section in SECTIONS:
+            key = list(getattr(state, section))[index]
+            return f"For {quote(key)}, {change.message[0].lower()}{change.message[1:]}"
+    return change.message
+
+
+def _applied_to(names: list[str]) -> str:
+    if len(names) > _NAMED:
+        names = [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1:,} more"]
+    *first, last = names or ["nothing"]
+    return f"This applies to {', '.join(first)}{' and ' if first else ''}{last}."
 
 
 def _advised(run: Run, loaded: Loaded) -> Run:
@@ -180,12 +198,13 @@ def freeze(name: str, request: Freeze, run: Run | None) -> Outcome:
     for section in SECTIONS:
         for key in sections[section] if everything else named.get(section, ()):
             sections[section][key] = _frozen(section, require_part(run.state, section, key))
+    names = [quote(key) for ids in named.values() for key in ids]
     if request.weights or (everything and run.state.weights):
         sections["weights"] = require_weights(run.state, ("weights",)).replace(frozen=True)
-        named["weights"] = ["weights"]
+        names.append("the weights")
 
     run = run.changed(state=run.state.replace(**sections), lineage=steered(run))
-    event = "Everything." if everything else quote([key for ids in named.values() for key in ids])
+    event = _applied_to(["everything"] if everything else names)
     return Outcome(run, views.view(run).encode(), event=("frozen", event))
 
 
@@ -209,5 +228,5 @@ def restart(name: str, request: Restart, run: Run | None) -> Outcome:
         operators[key] = operator.replace(memory=None)
 
     run = run.changed(state=run.state.replace(operators=operators), lineage=steered(run))
-    event = quote(list(request.operators))
+    event = _applied_to([quote(key) for key in request.operators])
     return Outcome(run, views.view(run).encode(), event=("restarted", event))

@@ -18,6 +18,8 @@ from gainkeeper.schemas.operators import OperatorConfig, OperatorState, Schedule
 from gainkeeper.schemas.runs import SECTIONS, Section, Snapshot
 from gainkeeper.weights import config as weights
 
+_SMALLEST_JUMP = 1.1
+
 
 class Resumption(NamedTuple):
     state: Snapshot
@@ -126,13 +128,16 @@ def _carry_operator(stored: OperatorState, wanted: OperatorState, path: FieldPat
 
 def _setting_changed(stored: Any, wanted: Any, name: str, path: FieldPath) -> Finding:
     old, new = getattr(stored, name), getattr(wanted, name)
-    message = f"The run has {_spell(old)}, but the configuration gives {_spell(new)}."
+    message = f"The configuration changes `{name}` from {_spell(old)} to {_spell(new)}."
     if name != "gain":
         return error("setting_changed", (*path, name), message)
     before, after = _next_gain(stored), _next_gain(stored.replace(gain=new))
-    message += f" The next gain would go from {before:.4g} to {after:.4g}"
-    if before and after:
-        message += f", a {max(after / before, before / after):.3g}-fold jump"
+    jump = max(after / before, before / after) if before and after else 0
+    if f"{before:.4g}" == f"{after:.4g}":
+        message += f" The next gain stays at {before:.4g}, but later ones can differ"
+    else:
+        message += f" The next gain goes from {before:.4g} to {after:.4g}"
+        message += f", a {jump:.3g}-fold jump" if jump >= _SMALLEST_JUMP else ""
     return error("gain_changed", (*path, "gain"), f"{message}.")
 
 
@@ -145,8 +150,22 @@ def _next_gain(part: Any) -> float:
 
 
 def _spell(setting: object) -> str:
-    text = setting.model_dump_json() if isinstance(setting, Model) else json.dumps(setting)
+    text = _in_words(setting.model_dump() if isinstance(setting, Model) else setting)
     return text if len(text) <= 200 else f"{text[:200]}…"
+
+
+def _in_words(setting: object) -> str:
+    """A gain becomes, for example, `power (exponent 0.6, offset 1)`."""
+    match setting:
+        case {"kind": kind, **fields}:
+            return f"{kind} ({_in_words(fields)})" if fields else str(kind)
+        case dict():
+            return ", ".join(f"{name} {_in_words(value)}" for name, value in setting.items())
+        case list():
+            return "; ".join(map(_in_words, setting[:50]))
+        case str():
+            return quote(setting)
+    return "none" if setting is None else json.dumps(setting).removesuffix(".0")
 
 
 class Pilot(NamedTuple):

@@ -63,7 +63,7 @@ def put_back(birth: Birth, state: Snapshot, lineage: Lineage, run: Run | None) -
 def rewinding(run: Run | None, state: Snapshot) -> tuple[EventKind, str]:
     if run is None:
         return "imported", ""
-    return "rewound", f"From report {run.state.reports} to report {state.reports}."
+    return "rewound", f"It went from report {run.state.reports:,} to report {state.reports:,}."
 
 
 def checked(state: Snapshot) -> Snapshot:
