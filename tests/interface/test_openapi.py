@@ -72,18 +72,26 @@ def test_every_model_and_field_is_described(document):
     assert bare == []
 
 
-def test_every_example_runs_in_order_and_gets_a_documented_answer(document, tmp_path):
+def test_every_example_runs_in_order_twice_and_gets_a_documented_response(document, tmp_path):
+    """As "Try it out" does, this sends the first example of each parameter."""
     with Service(tmp_path) as fresh, httpx.Client(trust_env=False, timeout=120) as http:
-        for method, path, operation in operations(document):
-            parameters = [p for p in operation.get("parameters", ()) if p["in"] == "path"]
-            url = fresh.url + path.format(**{p["name"]: p["example"] for p in parameters})
+        writer = None
+        for method, path, operation in 2 * operations(document):
+            given = {"path": {}, "query": {}}
+            for p in operation.get("parameters", ()):
+                if example := p.get("example") or next(iter(p.get("examples", ())), None):
+                    given[p["in"]][p["name"]] = example
+            url = fresh.url + path.format(**given["path"])
             for request in example_requests(document, operation):
-                response = http.request(method, url, **request)
+                if "writer" in request.get("json", ()):
+                    request = {"json": request["json"] | {"writer": writer}}
+                response = http.request(method, url, params=given["query"], **request)
                 assert response.is_success, (method, path, response.text)
                 content = operation["responses"][str(response.status_code)].get("content", {})
                 assert bool(content) == bool(response.content)
                 if "application/json" in content:
                     assert_fits(document, content["application/json"]["schema"], response.json())
+                    writer = response.json().get("writer", writer)
 
 
 def example_requests(document, operation):

@@ -19,7 +19,7 @@ def fuzz(service, *options, seed=1, **output):
     with Api(service.url) as api:
         opening = api.ok("GET", "/openapi.json")["paths"]["/v1/runs/{name}"]["put"]
         examples = opening["requestBody"]["content"]["application/json"]["examples"]
-        api.ok("PUT", "/v1/runs/demo", next(iter(examples.values()))["value"])
+        api.ok("PUT", "/v1/runs/example", next(iter(examples.values()))["value"])
     command = [
         COMMAND.with_name("python"),
         *("-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"),

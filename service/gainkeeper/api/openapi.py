@@ -11,6 +11,7 @@ from pydantic_core import core_schema
 
 from gainkeeper.api import introduction
 from gainkeeper.api.errors import MEDIA_TYPE
+from gainkeeper.api.routes.examples import IMPORTED_RUN, RUN
 from gainkeeper.schemas.findings import Problem
 
 _JSON = "application/json"
@@ -68,8 +69,7 @@ def build_document(app: FastAPI) -> dict[str, Any]:
         for path, operations in document["paths"].items():
             for operation in operations.values():
                 _complete(operation, path)
-        # Beside the other methods of its path, it would undo the examples that follow it.
-        document["paths"]["/v1/runs/{name}"]["delete"]["tags"] = ["Cleanup"]
+        _make_cleanup(document["paths"]["/v1/runs/{name}"]["delete"])
         _, schemas = models_json_schema(
             [(model, "validation") for model in _MODELS.values()],
             ref_template=_REFERENCE,
@@ -81,6 +81,14 @@ def build_document(app: FastAPI) -> dict[str, Any]:
         }
         app.openapi_schema = document
     return app.openapi_schema
+
+
+def _make_cleanup(deletion: dict[str, Any]) -> None:
+    """Beside the other methods of its path, it would undo the examples that follow it."""
+    deletion["tags"] = ["Cleanup"]
+    name = deletion["parameters"][0]
+    del name["example"]
+    name["examples"] = {run: {"value": run} for run in (RUN, IMPORTED_RUN)}
 
 
 def _complete(operation: dict[str, Any], path: str) -> None:

@@ -1,4 +1,7 @@
-"""Request bodies for the OpenAPI document. Tried in order on the run `demo`, they all succeed."""
+"""Examples for the OpenAPI document. Tried in order, they all succeed, also a second time."""
+
+RUN, IMPORTED_RUN = "example", "example-import"
+WRITER = "paste the writer from the response that opened the chain"
 
 _SMOOTHING = {"kind": "power", "exponent": 0.7}
 
@@ -23,6 +26,11 @@ CONFIGS = {
 REPORTS = {
     "Operator results": {
         "operators": {"slide": {"proposals": 1, "accepted": 0, "mean_acceptance": 0.1}}
+    },
+    "With a writer, so that a retry counts once": {
+        "writer": WRITER,
+        "sequence": 1,
+        "operators": {"slide": {"proposals": 1, "accepted": 1, "mean_acceptance": 0.9}},
     },
     "A simulated statistic": {"statistics": {"s1": {"iteration": 1, "observations": [[1.4, 2.7]]}}},
 }

@@ -37,8 +37,10 @@ from gainkeeper.store.pages import PageQuery
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"], route_class=Route)
 
-RunName = Annotated[Name, Path(description="The run's name.", examples=["demo"])]
-ImportedName = Annotated[Name, Path(description="The run's name.", examples=["imported"])]
+RunName = Annotated[Name, Path(description="The run's name.", examples=[examples.RUN])]
+ImportedName = Annotated[
+    Name, Path(description="The run's name.", examples=[examples.IMPORTED_RUN])
+]
 ChainName = Annotated[Name, Path(description="Any name for the process.", examples=["0"])]
 ChangePolicy = Annotated[
     OnChange, Query(description="What to do if resuming would change a gain or its meaning.")
@@ -46,7 +48,19 @@ ChangePolicy = Annotated[
 Identity = Annotated[Id | None, Query(description="Act only if the run has this `identity`.")]
 Writer = Annotated[Id | None, Query(description="Act only if this token has not ended.")]
 RequestId = Annotated[
-    Id | None, Query(description="Any random text. A retry with the same one is not applied twice.")
+    Id | None,
+    Query(
+        description="Any random text. A retry with the same one is not applied twice.",
+        examples=["k3x9"],
+    ),
+]
+OpeningMode = Annotated[
+    Mode,
+    Query(
+        description="`create` refuses a run that holds work, `resume` continues a run that exists, "
+        "and `either` creates the run only if there is none.",
+        examples=["either"],
+    ),
 ]
 
 _MISSING = {404: "There is no such run."}
@@ -71,7 +85,7 @@ _OUT_OF_TURN = {409: "The writer has expired, or the sequence or iteration is no
 async def open_run(
     request: Request,
     name: RunName,
-    mode: Annotated[Mode, Query(description="Resuming is always asked for.")] = "create",
+    mode: OpeningMode = "create",
     on_change: ChangePolicy = "refuse",
     start_from: Annotated[
         Name | None, Query(description="A run whose tuned values replace the starts, by id.")
@@ -246,7 +260,7 @@ async def restore(
 async def close_chain(
     request: Request,
     name: RunName,
-    chain: ChainName,
+    chain: Annotated[Name, Path(description="The chain's name.", examples=["1"])],
     writer: Annotated[Id | None, Query(description="Close it only if this is its token.")] = None,
 ) -> Response:
     """Close a chain, so that the others get its share of the leases."""
