@@ -199,13 +199,16 @@ def test_the_demo_strands_exponent_1_and_keeps_earlier_runs(gainkeeper, client):
     before = {run.name for run in client.list_runs()}
     gainkeeper("demo", "--proposals", 4000)
     made = {run.name for run in client.list_runs()} - before
-    ends = {name.split("-", 1)[1]: client.get_run(name).operators["walk"].value for name in made}
+    runs = {name.split("-", 1)[1]: client.get_run(name) for name in made}
+    model = runs.pop("hierarchical")
+    ends = {label: run.operators["walk"].value for label, run in runs.items()}
+    assert model.weights.probabilities["curve"] > 0.25  # From 1/16, as only it moves a, b and c.
     # The best step on a standard normal is 2.4 (Gelman, Roberts and Gilks, 1996).
     assert ends["exponent-1"] > 24
     assert [ends["exponent-0.6"], ends["auto"]] == pytest.approx([2.4, 2.4], rel=0.2)
 
     gainkeeper("demo", "--proposals", 100)
-    assert len({run.name for run in client.list_runs()} - before) == 6
+    assert len({run.name for run in client.list_runs()} - before) == 8
     assert {client.get_run(name).steps for name in made} == {4000}
 
 

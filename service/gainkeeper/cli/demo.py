@@ -1,4 +1,4 @@
-"""A badly started sampler, tuned through the service under three gains."""
+"""A badly started sampler under three gains, and then a model with tuned weights."""
 
 import math
 import random
@@ -7,6 +7,7 @@ from typing import Any
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from gainkeeper.cli.demo_model import sample_model
 from gainkeeper.cli.tables import number
 from gainkeeper.cli.terminal import console, print_table, say
 from gainkeeper.client import Client, LiveOperator
@@ -16,6 +17,7 @@ _GAINS: dict[str, dict[str, Any]] = {
     "exponent-0.6": {"gain_exponent": 0.6},
     "auto": {"gain": {"kind": "auto"}},
 }
+_MODEL = "hierarchical"
 _TARGET = 0.44
 # On a standard normal, a normal step of size s is accepted with probability (2/π)·atan(2/s).
 _IDEAL = 2 / math.tan(math.pi * _TARGET / 2)
@@ -56,6 +58,9 @@ def run_demo(client: Client, proposals: int, seed: int) -> None:
             for label, gain in _GAINS.items()
         ]
     print_table(["Run", ">Final step", ">Within 2x after", ">Acceptance", ">Calls"], rows)
+    say(f"{prefix}-{_MODEL} also tunes a covariance, an array of step sizes, and the weights.")
+    if speedup := sample_model(client, f"{prefix}-{_MODEL}", proposals, seed):
+        say(f"Its weights should give {speedup:.1f} times the smallest ESS per hour.")
     say(f"Look at them with `gainkeeper show {rows[0][0]}`, or on the dashboard.")
 
 
@@ -63,7 +68,8 @@ def _free_prefix(client: Client) -> str:
     """An earlier demo's runs stay as they are."""
     taken = {run.name for run in client.list_runs()}
     prefixes = (f"demo{n}" if n > 1 else "demo" for n in count(1))
-    return next(p for p in prefixes if taken.isdisjoint(f"{p}-{label}" for label in _GAINS))
+    labels = [*_GAINS, _MODEL]
+    return next(p for p in prefixes if taken.isdisjoint(f"{p}-{label}" for label in labels))
 
 
 def _tune(

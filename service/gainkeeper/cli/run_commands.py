@@ -82,10 +82,10 @@ def check(
 @commands.command()
 def demo(
     proposals: Annotated[int, typer.Option(min=100, max=10**8, help="For each run.")] = 20_000,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same runs.")] = 0,
+    seed: Annotated[int, typer.Option(help="For the random numbers.")] = 0,
     url: Url = _LOCAL,
 ) -> None:
-    """Tune a badly started sampler under exponent 1, 0.6 and auto, and leave the runs."""
+    """Tune a badly started sampler under three gains, then a model's weights. The runs stay."""
     from gainkeeper.cli.demo import run_demo
 
     with _service(url) as client:
