@@ -13,6 +13,7 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 
@@ -193,15 +194,41 @@ def pages(fixture, browser):
 
         return call
 
-    def check(page):
-        page.locator("input[type=file]").set_input_files(fixture.xml)
-        page.get_by_text("op0").first.wait_for()
+    def drop(page, *files):
+        page.locator("input[type=file]").set_input_files(files)
 
+    def check_run(page):
+        drop(page, fixture.xml, fixture.state, fixture.log)
+        page.get_by_text("Operators in the state file").wait_for()
+
+    def check_fit(page):
+        drop(page, fixture.fit)
+        page.get_by_label("Iterations before smoothing").fill("400")
+        page.keyboard.press("Enter")
+        page.locator(".plot[aria-busy=false]").first.wait_for()
+
+    def run_of(name, title):
+        return visit(f"/#/runs/{name}", lambda page: plot_of(page, title))
+
+    client, size = fixture.client, fixture.size
+    walk = {"id": "s", "type": "random_walk", "dimension": 1}
+    client.put_run("dense", {"operators": [walk | {"dimension": 17 * size, "covariance": "dense"}]})
+    client.put_run("array", {"operators": [walk | {"size": 7000 * size}]})
+    quantities = [{"id": f"x{index}"} for index in range(23 * size)]
+    tuned = {"schedule": {"tune_weights": True}, "quantities": quantities}
+    client.put_run("weights", inputs.config(fixture.operators) | tuned)
+    comparison = quote(json.dumps({"proposals": 20_000 * size}))
     return {
-        "Page: runs": visit("/", lambda page: page.locator("tbody a").first.wait_for()),
-        "Page: a run": visit("/#/runs/run", lambda page: plot_of(page, "Value")),
-        "Page: explore": visit("/#/explore", lambda page: plot_of(page, "Gain")),
-        "Page: check": visit("/#/check", check),
+        "Page: 50 runs": visit("/", lambda page: page.locator("tbody a").first.wait_for()),
+        "Page: a run of 40 operators": run_of("run", "Value"),
+        "… their weights, with 23 quantities": run_of("weights", "Weights"),
+        "… an array of 7,000": run_of("array", "Distribution"),
+        "… correlations in 17 dimensions": run_of("dense", "Correlations"),
+        "Page: explore, 20,000 proposals": visit(
+            f"/#/explore?compare={comparison}", lambda page: plot_of(page, "Gain")
+        ),
+        "Page: check, with state and log": visit("/#/check", check_run),
+        "… a fit of 13 parameters": visit("/#/check", check_fit),
     }
 
 

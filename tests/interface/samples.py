@@ -1,4 +1,8 @@
-"""Small files that the commands and the pages both read."""
+"""Small files and runs that the commands and the pages both read."""
+
+import math
+
+from tests.support.saem_fits import MODELS, as_table, simulate
 
 CONFIG = {
     "operators": [
@@ -23,3 +27,14 @@ STATE = """<itsabeastystatewerein version='2.0' sample='1000'>
 ]}
 -->
 """
+
+
+def fit_file():
+    """saemix's table, and its numbers. 10 iterations explore, which is too few, and 100 smooth."""
+    model = MODELS["oral dose"]
+    path = simulate(model, [10, 10], 100)[1]
+    return as_table(model.names, path), path
+
+
+def reject(client, name, operator, times):
+    client.replay(name, [operator] * times, [False] * times, [-math.inf] * times)

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.needs import program
@@ -15,6 +16,7 @@ _QUIET = [
     "--disable-sync",
 ]
 _PATIENCE_MS = 60_000
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
 
 
 @contextmanager
@@ -41,18 +43,63 @@ def watched_page(browser, url, *, expected=(), **options):
     assert [sent for sent in requests if not sent.startswith((f"{url}/", "blob:", "data:"))] == []
 
 
+def plot_box(page, title):
+    return page.get_by_role("application", name=f"Plot of {title}", exact=True).first
+
+
 def plot_of(page, title):
-    """Bokeh's view of the first plot with this title, once it is painted."""
+    """Bokeh's view of the first plot with this title, once it is in view and painted."""
     return page.wait_for_function(
-        """label => window.Bokeh?.index.roots.find(view =>
-            view.frame && view.el.parentElement?.ariaLabel === label && view.has_finished())""",
-        arg=f"Plot of {title}",
+        """box => {
+            box.scrollIntoView({block: "nearest"});
+            return box.ariaBusy === "false" && Bokeh.index.roots.find(({el}) => box.contains(el));
+        }""",
+        arg=plot_box(page, title).element_handle(),
     )
 
 
 def plotted(page, title, layer="lines"):
-    """A plot's `lines`, `marks` or `levels`, each as a dictionary. A gap in a line is NaN."""
+    """A plot's `lines`, `marks`, `levels`, `bands` or `bars`, each as a dictionary."""
     columns = plot_of(page, title).evaluate(
         "(view, layer) => view.model.renderers.find(r => r.name === layer).data_source.data", layer
     )
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def place_on_screen(page, title, x, y):
+    return plot_of(page, title).evaluate(
+        """({el, frame}, [x, y]) => {
+            const {left, top} = el.getBoundingClientRect();
+            return [left + frame.x_scale.compute(x), top + frame.y_scale.compute(y)];
+        }""",
+        [x, y],
+    )
+
+
+def cells(page, name, table=None):
+    """The row that begins with `name`, by the columns' headings."""
+    scope = page.get_by_role("group", name=table, exact=True) if table else page
+    first = page.locator("td:first-child").get_by_text(name, exact=True)
+    pairs = (
+        scope.get_by_role("row")
+        .filter(has=first)
+        .evaluate(
+            """row => [...row.cells].map((cell, i) =>
+            [row.closest("table").rows[0].cells[i].textContent, cell.textContent])"""
+        )
+    )
+    return dict(pairs)
+
+
+def assert_fits_the_screen(page):
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def assert_accessible(page):
+    """By axe-core, in both themes."""
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        violations = Axe().run(page).response["violations"]
+        assert [
+            (v["id"], v["nodes"][0]["html"], v["nodes"][0]["failureSummary"]) for v in violations
+        ] == []

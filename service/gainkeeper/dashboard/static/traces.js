@@ -2,13 +2,15 @@
 
 const SHORTEST_WINDOW = 30;
 
-/** The events that are marked on a trace: Bokeh's symbol, and the same as a character. */
+/** Those that are marked on a trace have Bokeh's symbol, and the same as a character. */
 export const EVENTS = {
-  resumed: { symbol: "circle", sign: "○" },
-  switched: { symbol: "diamond", sign: "◇" },
-  rewound: { symbol: "inverted_triangle", sign: "▽" },
-  restarted: { symbol: "triangle", sign: "△" },
-  frozen: { symbol: "square", sign: "□" },
+  created: { sentence: "The run was created." },
+  imported: { sentence: "The run was imported from a snapshot." },
+  resumed: { sentence: "The run was resumed.", symbol: "circle", sign: "○" },
+  switched: { sentence: "Settings were switched.", symbol: "diamond", sign: "◇" },
+  rewound: { sentence: "The run was rewound.", symbol: "inverted_triangle", sign: "▽" },
+  restarted: { sentence: "Dual averaging was restarted.", symbol: "triangle", sign: "△" },
+  frozen: { sentence: "Tuning was frozen.", symbol: "square", sign: "□" },
 };
 
 /** The accepted share of the latest third of the proposals. Single points are mostly noise. */
@@ -21,10 +23,10 @@ export function recentAcceptance({ count, accepted }) {
   });
 }
 
-/** Each event is marked at the last point that came no later. */
+/** Each event is marked at the last point that came no later. A freeze may have spared this part. */
 export const marksOf = (trace, events) =>
   events
-    .filter((event) => event.kind in EVENTS)
+    .filter(({ kind }) => EVENTS[kind].symbol && (kind !== "frozen" || trace.gain.at(-1) === null))
     .map(({ kind, revision }) => ({
       index: trace.revision.findLastIndex((recorded) => recorded <= revision),
       symbol: EVENTS[kind].symbol,

@@ -1,12 +1,15 @@
-// Checks a dropped configuration or BEAST analysis. Nothing is stored.
+// Checks dropped files as `gainkeeper check` does. Nothing is stored.
 
-import { Refusal, post } from "../api.js";
-import { card, download, field, fill, filterBox, h, heading, select } from "../dom.js";
-import { badge, failureCard, findingList, located } from "../findings.js";
+import { Refusal, stringify, upload } from "../api.js";
+import { download, fill, h, heading, patch } from "../dom.js";
+import { badge, findingsCard, located } from "../findings.js";
 import { plural } from "../format.js";
-import { matching, operatorColumns as columns, operatorName, rowsOf } from "../operators.js";
-import { table } from "../table.js";
-import { ESTIMATES } from "./run-estimates.js";
+import { field, reworded, select, showAtFields } from "../forms.js";
+import { loadLibrary } from "../plots/bokeh.js";
+import { poller } from "../polling.js";
+import { fitCards, fitInWords } from "./check-fit.js";
+import { tuningCards, tuningInWords } from "./check-tuning.js";
+import { tryToken } from "./sign-in.js";
 
 const VERSIONS = [
   ["", "As the file suggests"],
@@ -15,73 +18,131 @@ const VERSIONS = [
   ["2.8.0-rc2", "2.8.0-rc2 (an early 3)"],
   ["3", "3"],
 ];
-
-const isState = (file) => /\.state$/i.test(file.name);
-const isXml = (file) => /\.xml$/i.test(file.name);
-
-/** Sending such a file would fail just as if the service were down. */
-async function requireReadable(file) {
-  try {
-    await file.slice(0, 1).arrayBuffer();
-  } catch {
-    throw new Error(`${file.name} has changed or cannot be read. Drop it again.`);
-  }
-}
+const DOWNLOADS = { config: "Download configuration", snapshot: "Download snapshot" };
+const FINDINGS_AT_FIRST = 8;
+const LEAD = "Check an analysis before it runs, or a run or fit that has ended. Nothing is stored.";
 
 export function checkPage(main, signal) {
-  const picker = h("input", { type: "file", multiple: true, onchange: () => take(picker.files) });
-  const version = select(VERSIONS, { onchange: check });
-  const variables = h("input", { placeholder: "chainLength=1000000,clock=0.01", onchange: check });
-  const forBeast = h(
+  const { notice, every } = poller(signal);
+  const controls = {
+    beast_version: select(VERSIONS, "", { name: "beast_version" }),
+    variables: h("input", { name: "variables", placeholder: "chainLength=1000000,clock=0.01" }),
+    exploration: h("input", { name: "exploration", inputMode: "numeric" }),
+  };
+  const form = h(
     "div.row",
-    { hidden: true },
-    field("BEAST version", version),
-    field("Values for $(name)", variables),
+    { onchange: () => check() },
+    field("BEAST version", controls.beast_version),
+    field("Values for $(name)", controls.variables),
+    field("Iterations before smoothing", controls.exploration),
   );
-  const result = h("div", { ariaLive: "polite" });
-  let [file, state] = [null, null];
-  let checking = new AbortController();
+  const picker = h("input", { type: "file", multiple: true, onchange: () => take(picker.files) });
+  const [fileList, verdict, details] = [h("div.files"), h("div", { role: "status" }), h("div")];
+  let [files, result, wantedDownload] = [[], null, null];
 
-  function take([...files]) {
-    if (!files.length) return;
-    const principal = files.find(isXml) ?? files.find((given) => !isState(given));
-    // A state file may follow its analysis, but never outlives it.
-    [file, state] = [principal ?? file, files.find(isState)];
+  /** A file takes the place of an earlier one of its name. */
+  function take([...given]) {
+    const isKept = (file) => !given.some(({ name }) => name === file.name);
     picker.value = "";
+    setFiles([...files.filter(isKept), ...given]);
+  }
+
+  function setFiles(given) {
+    files = given;
+    if (!files.length) for (const control of Object.values(controls)) control.value = "";
+    offer([]);
+    showFiles([]);
+    showAtFields(form, []);
+    patch(verdict, files.length > 0 && verdictCard("Checking…"));
+    fill(details);
     check();
   }
 
-  async function check() {
-    checking.abort();
-    checking = new AbortController();
-    const until = AbortSignal.any([signal, checking.signal]);
-    forBeast.hidden = !file || !isXml(file);
-    if (!file || (state && !isXml(file))) {
-      return void fill(result, verdict(state.name, "plain", "Drop its BEAST XML together with it"));
+  function showFiles(known) {
+    const remove = (label, kept, ariaLabel = null) =>
+      h("button.quiet", { ariaLabel, onclick: () => (setFiles(kept), picker.focus()) }, label);
+    function chip(file) {
+      const { description, used } = known.find(({ name }) => name === file.name) ?? {};
+      return h(
+        "span.file",
+        h("span", h("b", file.name), description && h("span.muted", ` ${description}`)),
+        used === false && badge("warning", "not used"),
+        remove(
+          "×",
+          files.filter((other) => other !== file),
+          `Remove ${file.name}`,
+        ),
+      );
     }
-    const files = [file, state].filter(Boolean);
-    const names = files.map(({ name }) => name).join(" + ");
-    fill(result, verdict(names, "plain", "Checking…"));
-    try {
-      await Promise.all(files.map(requireReadable));
-      const view = await (isXml(file) ? analyse(until) : post("validate", until, file));
-      fill(result, report(names, view));
-    } catch (failure) {
-      if (until.aborted) return;
-      const errors = failure instanceof Refusal ? failure.findings.length : 1;
-      fill(result, verdict(names, "error", plural(errors, "error")), failureCard(failure));
+    patch(fileList, files.map(chip), files.length > 1 && remove("Remove all", []));
+  }
+
+  /** A field that holds something stays, as it may be the cause of a refusal. */
+  function offer(names) {
+    for (const [name, control] of Object.entries(controls)) {
+      control.parentElement.hidden = !names.includes(name) && !control.value;
     }
   }
 
-  function analyse(until) {
-    const form = new FormData();
-    const fields = { xml: file, state, variables: variables.value, beast_version: version.value };
-    for (const [name, value] of Object.entries(fields)) if (value) form.set(name, value);
-    return post("beast/analyses", until, form);
+  /** A click that ends the editing of a field comes while that change is still being checked. */
+  function save(key) {
+    wantedDownload = result ? null : key;
+    if (result?.[key]) download(`${key}.json`, stringify(result[key]));
+  }
+
+  const check = every(null, async (turn) => {
+    result = null;
+    if (!files.length) return tryToken(turn);
+    verdict.ariaBusy = details.ariaBusy = "true";
+    try {
+      const response = await upload("checks", turn, await formOf(files, controls));
+      if (response.checked === "saem_fit") await loadLibrary();
+      turn.throwIfAborted();
+      show((result = response), turn);
+      save(wantedDownload);
+    } catch (failure) {
+      if (!(failure instanceof Refusal)) throw failure;
+      refuse(failure.findings);
+    }
+    verdict.ariaBusy = details.ariaBusy = "false";
+  });
+
+  function show(response, turn) {
+    const isFit = response.checked === "saem_fit";
+    const findings = reworded(form, located(response.findings, response));
+    const warnings = findings.filter(({ severity }) => severity === "warning").length;
+    const savers = Object.entries(DOWNLOADS).map(
+      ([key, label]) => response[key] && h("button", { key, onclick: () => save(key) }, label),
+    );
+    const tally = badge(warnings ? "warning" : "fine", `No errors, ${plural(warnings, "warning")}`);
+    const subject = response.files.find(({ used }) => used).name;
+    offer(response.checked === "beast_analysis" ? ["beast_version", "variables"] : []);
+    showFiles(response.files);
+    showAtFields(form, []);
+    patch(verdict, verdictCard((isFit ? fitInWords : tuningInWords)(response), tally, savers));
+    fill(
+      details,
+      findingsCard(findings, FINDINGS_AT_FIRST),
+      isFit ? fitCards(response, { signal: turn, subject }) : tuningCards(response, findings),
+    );
+  }
+
+  function refuse(findings) {
+    const isNamed = (name) =>
+      findings.some((f) => f.path === name || f.message.includes(`\`${name}\``));
+    const isOffered = (name) => !controls[name].parentElement.hidden;
+    offer(Object.keys(controls).filter((name) => isNamed(name) || isOffered(name)));
+    wantedDownload = null;
+    patch(
+      verdict,
+      verdictCard("The check did not pass", badge("error", plural(findings.length, "error"))),
+    );
+    fill(details, findingsCard(showAtFields(form, findings), FINDINGS_AT_FIRST));
   }
 
   for (const type of ["dragover", "dragleave", "drop"]) {
     const listener = (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
       event.preventDefault();
       main.classList.toggle("dragging", type === "dragover");
       if (type === "drop") take(event.dataTransfer.files);
@@ -92,58 +153,34 @@ export function checkPage(main, signal) {
   const drop = h(
     "label.drop",
     picker,
-    h("h2", "Drop a BEAST XML or a JSON configuration"),
-    h("span.muted", "or click to choose one. Add the analysis's .state file to check a resume."),
-  );
-  fill(
-    main,
-    heading("Check"),
-    h("p.lead", "Find out whether a run can tune before you submit it. Nothing is stored."),
-    h("section.card", h("div.card-body.stack", drop, forBeast)),
-    result,
-  );
-}
-
-const verdict = (names, kind, text, ...tools) =>
-  h(
-    "section.card",
-    h("div.card-body.verdict", h("h2", names), h("span", badge(kind, text)), tools),
-  );
-
-function saver(label, name, data) {
-  const onclick = () => download(name, new Blob([JSON.stringify(data, null, 2)]));
-  return data && h("button", { onclick }, label);
-}
-
-function report(names, view) {
-  const findings = located(view.findings, view);
-  const warnings = findings.filter(({ severity }) => severity === "warning").length;
-  const operators = rowsOf(view.operators);
-  const list = table([
-    { label: "Operator", key: (o) => o.id, show: operatorName },
-    columns.value(view.snapshot ? "Start in the XML" : "Start"),
-    columns.probability,
-    columns.target,
-    columns.exponent,
-    columns.source,
-    ...(operators.some((o) => o.reach) ? [columns.reach] : []),
-  ]);
-  const filter = filterBox("Filter operators", () => list.show(matching(operators, filter.value)));
-  list.show(operators);
-  const release = view.beast_version ? ` under BEAST ${view.beast_version}` : "";
-  return [
-    verdict(
-      names,
-      warnings ? "warning" : "fine",
-      `No errors, ${plural(warnings, "warning")}${release}`,
-      saver("Download configuration", "config.json", view.config),
-      saver("Download snapshot", "snapshot.json", view.snapshot),
+    h("b", "Drop files here, or click to choose them"),
+    h(
+      "span.muted",
+      "A BEAST analysis with its .state and .log files, a JSON configuration, or a SAEM fit's ",
+      "trace from saemix, nlmixr2, Monolix or NONMEM",
     ),
-    findings.length > 0 && card("Findings", null, findingList(findings)),
-    operators.length > 0 && card("Operators", filter, list.element),
-    Object.entries(ESTIMATES).map(([section, { title }]) => {
-      const ids = Object.keys(view[section]);
-      return ids.length > 0 && card(title, null, h("p.card-body", ids.join(", ")));
-    }),
-  ];
+  );
+  offer([]);
+  const inputs = h("section.card", h("div.card-body.stack", drop, fileList, form));
+  fill(main, heading("Check"), h("p.lead", LEAD), inputs, notice, verdict, details);
 }
+
+async function formOf(files, controls) {
+  const form = new FormData();
+  for (const file of files) {
+    // Sending such a file would fail just as if the service were down.
+    await file
+      .slice(0, 1)
+      .arrayBuffer()
+      .catch(() => {
+        const message = `${file.name} has changed or cannot be read. Drop it again.`;
+        throw new Refusal([{ severity: "error", code: "unreadable_file", path: "", message }]);
+      });
+    form.append("files", file);
+  }
+  for (const [name, { value }] of Object.entries(controls)) if (value) form.set(name, value);
+  return form;
+}
+
+const verdictCard = (title, tally, tools) =>
+  h("section.card", h("div.card-body.verdict", h("div", h("h2", title), tally), tools));

@@ -1,14 +1,14 @@
 // Gains side by side: what algebra says of each, and how each tunes a simulated sampler.
 
-import { post } from "../api.js";
-import { loadLibrary } from "../bokeh.js";
-import { card, field, fill, h, heading, select } from "../dom.js";
-import { failureCard } from "../findings.js";
-import { COLOURS, figure, legendOf } from "../plots.js";
-import { contender, isReactive, labelOf } from "./explore-contender.js";
+import { setting } from "../address.js";
+import { card, fill, glossary, h, heading, patch } from "../dom.js";
+import { field, mistyped, numberIn, numberInput, select, showAtFields } from "../forms.js";
+import { loadLibrary } from "../plots/bokeh.js";
+import { figure, legendOf } from "../plots/figure.js";
+import { COLOURS } from "../plots/scene.js";
+import { poller } from "../polling.js";
+import { MEANINGS, gainCard } from "./explore-gain.js";
 
-const MOST_GAINS = 8;
-const PLOTTED_STEPS = 300;
 const power = (exponent) => ({ kind: "power", exponent, offset: 1, scale: 1 });
 const OPENING = {
   gains: [power(1), power(0.6), { kind: "auto" }],
@@ -16,6 +16,8 @@ const OPENING = {
   start_ratio: 1000,
   proposals: 20000,
   target_acceptance: 0.3,
+  chains: 1,
+  repeats: 3,
   seed: 0,
 };
 const TARGETS = {
@@ -35,143 +37,104 @@ const NUMBERS = {
   start_ratio: "Start ÷ ideal",
   proposals: "Proposals",
   target_acceptance: "Target acceptance",
+  chains: "Chains",
+  repeats: "Repeats",
   seed: "Seed",
 };
+const LEAD = "Compare gains before a long run. A link to this page repeats the comparison.";
+const DAMAGED = "This link is cut short or damaged, so the page shows the default comparison.";
 
-export async function explorePage(main, signal, query) {
-  const opening = { ...OPENING, ...JSON.parse(query.get("compare")) };
-  const target = select(Object.entries(TARGETS), { value: opening.target });
-  const inputs = Object.keys(NUMBERS).map((name) =>
-    h("input", { name, type: "number", step: "any", required: true, value: opening[name] }),
+/** Null if the text is no comparison. */
+function comparisonIn(text) {
+  try {
+    const comparison = { ...OPENING, ...JSON.parse(text) };
+    return Array.isArray(comparison.gains) ? comparison : null;
+  } catch {
+    return null;
+  }
+}
+
+export function explorePage(main, signal) {
+  const address = setting("compare", "{}");
+  const linked = comparisonIn(address.get());
+  const opening = linked ?? OPENING;
+  const { notice, every } = poller(signal);
+
+  const target = select(Object.entries(TARGETS), opening.target, { name: "target" });
+  const inputs = Object.keys(NUMBERS).map((name) => numberInput(name, opening[name]));
+  const sampler = h(
+    "div.card-body.row",
+    field("Target", target),
+    inputs.map((i) => field(NUMBERS[i.name], i)),
   );
-  const contenders = [];
-  const [grid, notice, legend] = [h("div.contenders"), h("div"), h("div.legend")];
-  const addButton = h(
-    "button",
-    { type: "button", onclick: () => (add(power(0.75)), compare()) },
-    "Add a gain",
-  );
-  const gainPlot = figure("Gain", "", signal);
-  const pathPlot = figure("Simulated value", "over the ideal, which is dashed", signal);
-  const outcome = h(
-    "section.card",
-    h("div.plot-head", legend),
-    h("div.plots", gainPlot.element, pathPlot.element),
-  );
-  const form = h(
-    "form",
-    { onchange: compare, onsubmit: (event) => event.preventDefault() },
-    card(
-      "The sampler",
-      null,
-      h(
-        "div.card-body.row",
-        field("Target", target),
-        inputs.map((i) => field(NUMBERS[i.name], i)),
-        addButton,
-      ),
-    ),
-    notice,
-    grid,
-  );
-  let comparison = new AbortController();
+  const settingsOf = () => ({
+    target: target.value,
+    ...Object.fromEntries(inputs.map((input) => [input.name, numberIn(input)])),
+  });
+
+  const cards = [];
+  const [grid, legend] = [h("div.gains"), h("div.legend")];
+  const onclick = () => (add(power(0.75)), changed());
+  const addButton = h("button", { type: "button", onclick }, "Add a gain");
+  const damage = h("div.notice", !linked && h("p", { role: "alert" }, DAMAGED));
+  const context = { signal, subject: "Comparison of gains" };
+  const gainPlot = figure("Gain", "", context);
+  const pathPlot = figure("Simulated value", "divided by the ideal, which is dashed", context);
+  const plots = h("div.plots", gainPlot.element, pathPlot.element);
+  const outcome = h("section.card", { hidden: true }, h("div.plot-head", legend), plots);
 
   function add(gain) {
-    const colour = COLOURS.find((free) => !contenders.some((other) => other.colour === free));
-    const entry = contender(gain, colour, () => {
-      contenders.splice(contenders.indexOf(entry), 1);
+    const colour = COLOURS.find((free) => !cards.some((other) => other.colour === free));
+    const entry = gainCard(gain, colour, () => {
+      cards.splice(cards.indexOf(entry), 1);
       entry.element.remove();
-      compare();
+      changed();
+      addButton.focus({ preventScroll: true });
     });
-    contenders.push(entry);
+    cards.push(entry);
     grid.append(entry.element);
   }
 
-  async function compare() {
-    addButton.disabled = contenders.length >= MOST_GAINS;
-    comparison.abort();
-    comparison = new AbortController();
-    if (!form.reportValidity()) return;
-    const until = AbortSignal.any([signal, comparison.signal]);
-    const settings = {
-      target: target.value,
-      ...Object.fromEntries(inputs.map((i) => [i.name, i.valueAsNumber])),
-    };
-    outcome.classList.add("busy");
-    fill(notice);
-    try {
-      const examined = await Promise.all(
-        contenders.map((entry) => examine(entry, settings, until)),
-      );
-      const sound = examined.filter(Boolean);
-      until.throwIfAborted();
-      const shared = JSON.stringify({ ...settings, gains: sound.map(({ gain }) => gain) });
-      history.replaceState(null, "", `#/explore?${new URLSearchParams({ compare: shared })}`);
-      outcome.hidden = !sound.length;
-      if (sound.length) await simulate(sound, settings, until);
-    } catch (failure) {
-      if (until.aborted) return;
-      outcome.hidden = true;
-      fill(notice, failureCard(failure));
+  function changed() {
+    address.set(JSON.stringify({ ...settingsOf(), gains: cards.map((entry) => entry.read()) }));
+    fill(damage);
+    compare();
+  }
+
+  const compare = every(null, async (turn) => {
+    addButton.disabled = cards.length === COLOURS.length;
+    const refusals = mistyped(sampler);
+    const settings = refusals.length ? null : settingsOf();
+    showAtFields(sampler, refusals);
+    for (const entry of cards) entry.prepare(settings);
+    plots.ariaBusy = "true";
+    for (const entry of settings ? [...cards] : []) {
+      refusals.push(...(await entry.examine(settings, turn)));
+      showAtFields(sampler, refusals);
     }
-    outcome.classList.remove("busy");
+    await loadLibrary();
+    turn.throwIfAborted();
+    draw(cards.map((entry) => entry.lines()).filter(Boolean));
+  });
+
+  function draw(lines) {
+    const paths = lines.map(({ path }) => path);
+    const x = { log: true, title: "proposal", whole: true };
+    const common = { x, y: { log: true }, view: address.get() };
+    patch(legend, legendOf(paths));
+    gainPlot.draw({ ...common, lines: lines.map(({ gain }) => gain) });
+    pathPlot.draw({ ...common, lines: paths, levels: [{ y: 1 }] });
+    outcome.hidden = !lines.length;
+    plots.ariaBusy = "false";
   }
 
-  async function simulate(sound, settings, until) {
-    const gains = Object.fromEntries(sound.map(({ gain }, index) => [index, gain]));
-    const { results } = await post("simulations", until, { ...settings, gains });
-    const lines = sound.map(({ entry, gain, analysis, schedule }, index) => {
-      entry.show(analysis, results[index]);
-      const { proposals, values, ideal_values: ideals, gains: used } = results[index].trace;
-      const style = { name: labelOf(gain), colour: entry.colour };
-      const x = proposals.map((made) => made + 1);
-      return {
-        gain: { ...style, ...(schedule ?? { x, y: used }) },
-        path: { ...style, x, y: values.map((value, i) => value / ideals[i]) },
-      };
-    });
-    const [gainLines, paths] = [lines.map((l) => l.gain), lines.map((l) => l.path)];
-    fill(legend, legendOf(paths));
-    const common = { x: { log: true, title: "proposal" }, y: { log: true }, view: location.hash };
-    await Promise.all([
-      gainPlot.draw(gainLines, common),
-      pathPlot.draw(paths, { ...common, levels: [{ y: 1 }] }),
-    ]);
-  }
-
-  const lead =
-    "Compare gains before you spend a week of compute on one. The address holds the comparison.";
-  fill(main, heading("Explore"), h("p.lead", lead), form, outcome);
-  opening.gains.slice(0, MOST_GAINS).forEach(add);
-  await Promise.all([loadLibrary(), compare()]);
-}
-
-/** Shows what follows from a gain without sampling. A gain that is refused gives null. */
-async function examine(entry, { proposals, target_acceptance }, until) {
-  try {
-    const gain = entry.read();
-    if (isReactive(gain)) {
-      entry.show(null);
-      return { entry, gain };
-    }
-    const analysis = await post("gains/analysis", until, {
-      gain,
-      steps: proposals,
-      target_acceptance,
-    });
-    const spread = Array.from(
-      { length: PLOTTED_STEPS + 1 },
-      (_, i) => analysis.steps ** (i / PLOTTED_STEPS),
-    );
-    const steps = [...new Set(spread.map(Math.round))];
-    const { values } = await post("gains/values", until, { gain, steps });
-    entry.show(analysis);
-    return { entry, gain, analysis, schedule: { x: steps, y: values } };
-  } catch (failure) {
-    // A fault in the sampler's settings belongs to no one gain.
-    if (until.aborted || failure.findings?.some(({ path }) => !path.startsWith("gain")))
-      throw failure;
-    entry.refuse(failure);
-    return null;
-  }
+  opening.gains.slice(0, COLOURS.length).forEach(add);
+  const form = h(
+    "form",
+    { onchange: changed, onsubmit: (event) => event.preventDefault() },
+    card("The simulated sampler", null, sampler),
+    grid,
+    h("div.under", glossary("What the rows mean", MEANINGS), addButton),
+  );
+  fill(main, heading("Explore"), h("p.lead", LEAD), damage, notice, form, outcome);
 }

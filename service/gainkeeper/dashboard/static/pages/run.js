@@ -1,133 +1,155 @@
 // One run: its findings, its parts and their traces, kept up to date while it is live.
 
-import { get, getBlob, poll, runPath } from "../api.js";
-import { loadLibrary } from "../bokeh.js";
-import { card, download, empty, fill, h, heading } from "../dom.js";
-import { badges, failureCard, findingList, located, merged } from "../findings.js";
-import { count, dateTime, isLive, plural, secondsSince } from "../format.js";
+import { PATIENCE_SECONDS, Refusal, get, getText, rowsOf, runPath, versionOf } from "../api.js";
+import { card, download, empty, facts, fill, h, heading, patch } from "../dom.js";
+import { badges, findingsCard, located, merged, prose } from "../findings.js";
+import { count, dateTime, isLive, outOf, plural, secondsSince } from "../format.js";
+import { loadLibrary } from "../plots/bokeh.js";
+import { poller } from "../polling.js";
 import { EVENTS } from "../traces.js";
+import { arraysCard } from "./run-arrays.js";
+import { ownCovariancesCard } from "./run-covariances.js";
 import { ESTIMATES, estimatesCard } from "./run-estimates.js";
 import { operatorsCard } from "./run-operators.js";
+import { mixingCard, weightsCard } from "./run-weights.js";
 
 const REFRESH_SECONDS = 2;
 const DIAGNOSE_SECONDS = 10;
+const LOOK_SECONDS = 0.25;
 
-export async function runPage(main, signal, name) {
+/**
+ * A card has an `element`, `show(run, findings)` for what the run's view holds, and may have
+ * `draw(history)` for its plots. It calls `redraw` when the user asks for other plots.
+ */
+export function runPage(main, signal, name) {
   const path = runPath(name);
-  const [notice, findingsBox, eventsBox] = [h("div"), h("div"), h("div")];
-  const [facts, live] = [h("p.facts"), h("span.live", { hidden: true }, "live")];
-  const tell = (failure) => fill(notice, failure && !signal.aborted && failureCard(failure));
-  loadLibrary().catch(tell);
-  let run = await get(path, signal);
-  let [diagnostics, drawn] = [null, null];
+  const { notice, every } = poller(signal);
+  const [summary, findingsBox, bareBox, eventsBox] = [h("p.facts"), h("div"), h("div"), h("div")];
+  const live = h("span.live", { hidden: true }, "live");
+  let [run, diagnostics, drawn] = [null, null, null];
   let [diagnosedAt, changedAt] = [0, 0];
+  let histories = new Map();
 
-  const context = {
-    signal,
-    tell,
-    async history(section, id) {
-      const history = await get(`${path}/history`, signal, { section, id });
-      showEvents(eventsBox, history.events);
-      return { trace: history[section][id], events: history.events };
-    },
-  };
+  const context = { signal, subject: name, redraw: () => ((drawn = null), draw()) };
+  const operators = operatorsCard(context);
   const cards = [
-    operatorsCard(context),
-    ...Object.keys(ESTIMATES).map((s) => estimatesCard(context, s)),
+    operators,
+    weightsCard(context, operators.colourOf),
+    mixingCard(),
+    arraysCard(context),
+    ownCovariancesCard(context),
+    ...Object.keys(ESTIMATES).map((section) => estimatesCard(context, section)),
   ];
-  const isBare = () =>
-    ["operators", ...Object.keys(ESTIMATES)].every((s) => !Object.keys(run[s]).length);
-  const bare = empty(
-    "This run is empty",
-    h("p", "Resume it with operators or statistics in its configuration."),
-  );
 
   function show() {
     const findings = located(merged(run.findings, diagnostics?.findings ?? []), run);
-    const open = findingsBox.querySelector("details")?.open;
-    fill(findingsBox, findings.length > 0 && card("Findings", null, findingList(findings, open)));
     const onclick = () => findingsBox.scrollIntoView({ behavior: "smooth" });
-    const summary = findings.length
-      ? h("button.quiet", { onclick, title: "Go to the findings" }, badges(findings))
-      : diagnostics && h("span", "no findings");
-    fill(
-      facts,
-      factsOf(run).map((fact) => h("span", fact)),
+    patch(
       summary,
+      facts(factsOf(run)),
+      findings.length
+        ? h("button.quiet", { onclick, title: "Go to the findings" }, badges(findings))
+        : diagnostics && h("span", "no findings"),
     );
-    bare.hidden = !isBare();
+    patch(findingsBox, findingsCard(findings));
     for (const part of cards) part.show(run, findings);
+    const advice = h("p", "Resume it with operators or statistics in its configuration.");
+    const isBare = cards.every(({ element }) => element.hidden);
+    patch(bareBox, isBare && empty("This run is empty", advice));
+    content.hidden = saver.hidden = false;
   }
 
-  /** From the top down, so that the plots in view come first. */
-  async function draw() {
-    const { revision } = run;
-    for (const part of cards) await part.draw();
-    drawn = revision;
-  }
-
-  async function diagnose() {
-    diagnostics = await get(`${path}/diagnostics`, signal);
-    diagnosedAt = Date.now();
-    show();
-  }
-
-  async function refresh() {
-    const latest = await get(path, signal);
-    if (latest.revision !== run.revision) {
-      [run, changedAt] = [latest, Date.now()];
+  every(REFRESH_SECONDS, async (turn) => {
+    const latest = await get(path, turn).catch((failure) => {
+      if (failure instanceof Refusal) [run, content.hidden, saver.hidden] = [null, true, true];
+      throw failure;
+    });
+    const before = run;
+    run = latest;
+    if (before?.identity !== run.identity) {
+      [diagnostics, diagnosedAt, changedAt, histories] = [null, 0, 0, new Map()];
+      show();
+      diagnose();
+      context.redraw();
+    } else if (before.revision !== run.revision) {
+      [changedAt, histories] = [Date.now(), new Map()];
       show();
     }
     live.hidden = !isLive(changedAt);
-    if (drawn !== run.revision) await draw();
-    const stale = diagnostics?.revision !== run.revision;
-    if (stale && secondsSince(diagnosedAt) > DIAGNOSE_SECONDS) await diagnose();
-  }
+  });
 
-  const save = () =>
-    getBlob(`${path}/snapshot`, signal).then((blob) => download(`${name}.json`, blob), tell);
-  fill(
-    main,
-    heading(name, live, h("button", { onclick: save }, "Download snapshot")),
-    facts,
-    notice,
-    cards.map((part) => part.element),
-    findingsBox,
-    bare,
-    eventsBox,
-  );
-  show();
-  await Promise.all([draw(), diagnose()]).catch(tell);
-  poll(signal, REFRESH_SECONDS, refresh, tell);
+  const diagnose = every(LOOK_SECONDS, async (turn) => {
+    const isFresh = diagnostics?.revision >= run?.revision;
+    if (!run || isFresh || secondsSince(diagnosedAt) < DIAGNOSE_SECONDS) return;
+    diagnostics = await get(`${path}/diagnostics`, turn, {}, PATIENCE_SECONDS.slow);
+    diagnosedAt = Date.now();
+    if (run) show();
+  });
+
+  const draw = every(LOOK_SECONDS, async (turn) => {
+    const library = loadLibrary();
+    if (!run || drawn === versionOf(run)) return library;
+    const [version, known] = [versionOf(run), histories];
+    async function ask(query) {
+      const key = JSON.stringify(query);
+      const request = () => get(`${path}/history`, turn, query, PATIENCE_SECONDS.slow);
+      const [response] = await Promise.all([known.get(key) ?? request(), library]);
+      turn.throwIfAborted();
+      known.set(key, response);
+      return response;
+    }
+    const history = {
+      /** Every response has the events and the weights. */
+      any: async () => known.values().next().value ?? ask({ points: 2 }),
+      async of(section, id) {
+        const { events, [section]: traces } = await ask({ section, id });
+        return { trace: rowsOf(traces)[0], events };
+      },
+    };
+    for (const part of cards) if (!part.element.hidden) await part.draw?.(history);
+    patch(eventsBox, eventsCard((await history.any()).events));
+    drawn = version;
+  });
+
+  let wantsSnapshot = false;
+  const save = every(null, async (turn) => {
+    if (!wantsSnapshot || !run) return;
+    download(`${name}.json`, await getText(`${path}/snapshot`, turn, {}, PATIENCE_SECONDS.slow));
+    wantsSnapshot = false;
+  });
+  const onclick = () => ((wantsSnapshot = true), save());
+  const saver = h("button", { hidden: true, onclick }, "Download snapshot");
+
+  const parts = cards.map((part) => part.element);
+  const content = h("div", { hidden: true }, summary, parts, findingsBox, bareBox, eventsBox);
+  fill(main, heading(name, live, saver), notice, content);
 }
 
 function factsOf({ steps, planned_steps: planned, schedule, ...run }) {
   const delay = schedule.auto_optimize_delay - run.delay_count;
+  const chains = Object.keys(run.chains).length;
   return [
-    planned
-      ? `${count(steps)} of ${plural(planned, "proposal")}`
-      : steps > 0 && plural(steps, "proposal"),
-    plural(Object.keys(run.chains).length, "open chain"),
+    run.iterations !== null && outOf(run.iterations, run.planned_iterations, "iteration"),
+    Object.keys(run.operators).length > 0 && outOf(steps, planned, "proposal"),
+    chains > 0 && plural(chains, "open chain"),
     `revision ${count(run.revision)}`,
     !schedule.auto_optimize && "tuning is off",
     schedule.auto_optimize && delay > 0 && `tuning starts in ${plural(delay, "proposal")}`,
     schedule.tune_until !== null && `tuning ends at ${count(schedule.tune_until)}`,
-  ].filter(Boolean);
+  ];
 }
 
-function showEvents(box, events) {
+function eventsCard(events) {
   const items = events
     .toReversed()
-    .map(({ kind, time, message }) =>
+    .map(({ kind, revision, time, message }) =>
       h(
         "li",
-        h("span.sign", EVENTS[kind]?.sign),
-        h("b", kind),
+        { key: revision },
+        h("span.sign", { ariaHidden: "true" }, EVENTS[kind].sign),
         h("time.muted", dateTime(time)),
-        h("span", message),
+        h("span", EVENTS[kind].sentence, " ", prose(message)),
       ),
     );
-  const list = box.querySelector("ul");
-  if (list) fill(list, items);
-  else fill(box, card("Events", null, h("ul.events", items)));
+  return card("Events", null, h("ul.events", { tabIndex: 0, ariaLabel: "Events" }, items));
 }
