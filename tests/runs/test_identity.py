@@ -60,6 +60,8 @@ def test_a_copy_takes_its_first_checkpoint_again_but_is_not_the_original(client)
         assert client.get_run(name).steps == 7
     with refused("foreign_snapshot"):
         client.open_run(original.name, CONFIG, checkpoint=copy.checkpoint())
+    with refused("foreign_snapshot"):
+        client.open_run(name, CONFIG, checkpoint=sample(original, 1).checkpoint())
 
 
 def test_a_checkpoint_without_an_origin_still_opens(client):

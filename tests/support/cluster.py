@@ -157,7 +157,8 @@ class Cluster:
     def _restore(self, job, save, rewind="own"):
         if save is None:
             return
-        identity = save.identity if save.name == job.name else (save.identity, job.name)
+        copy = save.identity, save.checkpoint["snapshot"]["reports"], job.name
+        identity = save.identity if save.name == job.name else copy
         model = self._runs.get(job.name)
         is_foreign = model is not None and model.identity != identity
         try:

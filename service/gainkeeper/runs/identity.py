@@ -62,17 +62,18 @@ def snapshot_of(run: Run) -> Snapshot:
     return run.state.replace(origin=Origin(name=run.name, identity=run.lineage.identity))
 
 
-def identity_from(origin: Origin | None, birth: Birth, run: Run | None) -> str:
+def identity_from(snapshot: Snapshot, birth: Birth, run: Run | None) -> str:
     """The identity of a run that is made from a snapshot.
 
     Under its own name it is the same run, also on another service. Under another name it is a copy:
-    the same copy each time, but not the original.
+    the same copy each time, but neither the original nor a copy of another of its snapshots.
     """
-    if origin is None:
+    if (origin := snapshot.origin) is None:
         return run.lineage.identity if run else birth.identity
     if origin.name == birth.name:
         return origin.identity
-    return hashlib.sha256(f"{origin.identity} {birth.name}".encode()).hexdigest()[:32]
+    source = f"{origin.identity} {snapshot.reports} {birth.name}"
+    return hashlib.sha256(source.encode()).hexdigest()[:32]
 
 
 def require_own(origin: Origin | None, identity: str, run: Run, remedy: str) -> None:

@@ -113,7 +113,7 @@ def restore(birth: Birth, asked: Return, request: Restore, run: Run | None) -> O
     """Rewind and resume in one step, so that a refusal of either leaves the run as it was."""
     loaded, state, origin = load(request.config), checked(request.snapshot), request.snapshot.origin
     chain, as_chain, rewind, on_change, request_id = asked
-    identity = identity_from(origin, birth, run)
+    identity = identity_from(request.snapshot, birth, run)
     others = {}
     if run is not None:
         _fitted(run.state, loaded, on_change)  # Refuses a run that is another analysis.

@@ -27,7 +27,7 @@ class Overwrite(NamedTuple):
 
 
 def put_snapshot(birth: Birth, asked: Overwrite, snapshot: Snapshot, run: Run | None) -> Outcome:
-    state, identity = checked(snapshot), identity_from(snapshot.origin, birth, run)
+    state, identity = checked(snapshot), identity_from(snapshot, birth, run)
     expected_revision, replace, request_id = asked
     if run is not None and is_retry(request_id, run):
         return Outcome(run, views.view(run).encode(), created=expected_revision is None)

@@ -226,7 +226,9 @@ class UnitOfWork:
         name, state = after.name, after.state
         head = _run_row(before, after) | {"stamp": stamp, "updated_at": time.time()}
         if absent <= {WEIGHTS}:
-            head |= iterations_of(state)
+            iterations = iterations_of(state)
+            if before is None or iterations != iterations_of(before.state):
+                head |= iterations
         elif state.statistics or all(section != "statistics" for section, _ in absent):
             self._add(
                 _RAISE_ITERATIONS, {"key_name": name, "count": iterations_of(state)["iterations"]}
@@ -303,13 +305,17 @@ class UnitOfWork:
 
 
 def _run_row(before: Run | None, run: Run) -> Row:
-    """Without the groups of columns that have not changed."""
-    row = {name: getattr(run.state, name) for name in RUN_COUNTS}
-    if before is None or before.state.schedule is not run.state.schedule:
-        row |= vars(run.state.schedule)
-    if before is None or before.lineage is not run.lineage:
+    """The columns that have changed."""
+    old, new = before and before.state, run.state
+    counts = ((name, getattr(new, name)) for name in RUN_COUNTS)
+    row = {name: count for name, count in counts if not old or getattr(old, name) != count}
+    if not old or old.schedule is not new.schedule:
+        row |= vars(new.schedule)
+    if not before or before.lineage is not run.lineage:
         row |= run.lineage._asdict()
-    return row | {"revision": run.revision, "reserved_until": run.reserved_until}
+    if not before or before.reserved_until != run.reserved_until:
+        row["reserved_until"] = run.reserved_until
+    return row | {"revision": run.revision}
 
 
 def _operator_row(operator: OperatorState) -> Row:
