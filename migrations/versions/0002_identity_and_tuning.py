@@ -31,7 +31,7 @@ def upgrade() -> None:
 def add_lineage() -> None:
     add_required("runs", "identity", sa.Text, "")
     add_required("runs", "from_config", sa.Boolean, sa.false())
-    add_required("runs", "alone_since", sa.BigInteger, "0")
+    add_required("runs", "turn", sa.BigInteger, "0")
     op.add_column("runs", sa.Column("reporter", sa.Text))
     op.add_column("runs", sa.Column("request_id", sa.Text))
     add_required("runs", "reserved_until", sa.Double, "0")
@@ -46,10 +46,7 @@ def add_lineage() -> None:
     connection = op.get_bind()
     connection.execute(sa.text("UPDATE chains SET seen_at = :now"), {"now": time.time()})
     # Who sent which report was not recorded. With several chains, any may have sent the last.
-    op.execute(
-        "UPDATE runs SET alone_since = reports + 1"
-        " WHERE (SELECT count(*) FROM chains WHERE run = name) > 1"
-    )
+    op.execute("UPDATE runs SET turn = 1 WHERE (SELECT count(*) FROM chains WHERE run = name) > 1")
     # Not random, so that a backup of this database gives its runs the same identities.
     births = "SELECT name, (SELECT min(time) FROM events WHERE run = name) FROM runs"
     for name, born in connection.execute(sa.text(births)).all():

@@ -98,6 +98,19 @@ def test_a_job_with_a_running_chains_checkpoint_does_not_rewind_that_chain(clien
     assert client.get_run(name).steps == 31
 
 
+@pytest.mark.parametrize("lost", [False, True], ids=["rewound", "imported"])
+def test_a_checkpoint_from_a_discarded_future_does_not_replace_a_pools_new_work(client, lost):
+    name = new_name()
+    first, second = (client.open_run(name, CONFIG, mode="either", chain=c) for c in (0, 1))
+    early, late = sample(first, 3).checkpoint(), sample(second, 500).checkpoint()
+    if lost:
+        client.delete_run(name)
+    sample(client.open_run(name, CONFIG, checkpoint=early, rewind="all"), 2)
+    sample(client.open_run(name, CONFIG, checkpoint=late, chain=1), 1)
+    client.open_run(name, CONFIG, checkpoint=late, chain=1)
+    assert client.get_run(name).steps == 6
+
+
 def test_a_requeued_chain_does_not_undo_its_pools_freeze(client):
     name = new_name()
     first, second = (client.open_run(name, CONFIG, mode="either", chain=c) for c in (0, 1))
@@ -150,6 +163,12 @@ def test_a_lone_chain_is_rewound_also_under_a_new_job_id(client):
     client.open_run(run.name, CONFIG, chain=8, checkpoint=checkpoint)
     view = client.get_run(run.name)
     assert (view.steps, list(view.chains)) == (3, ["8"])
+
+    run = client.open_run(run.name, CONFIG, chain=8, checkpoint=checkpoint)
+    saves = {3: run.checkpoint(), 7: sample(run, 4).checkpoint()}
+    for steps in (7, 3, 7):
+        sample(client.open_run(run.name, CONFIG, chain=8, checkpoint=saves[steps]), 1)
+        assert client.get_run(run.name).steps == steps + 1
 
 
 def test_nothing_of_a_deleted_run_acts_on_the_next_of_its_name(client):

@@ -2,6 +2,9 @@
 
 A name can be deleted and used again, and a job can pick up another job's save. So a run also has a
 random identity, which its snapshots carry.
+
+They also carry the turn: a number for the stretch in which one chain alone has reported. Counts of
+reports would not do, because they recur after a rewind and on another service.
 """
 
 import hashlib
@@ -59,7 +62,8 @@ def chain_of(run: Run | None, writer: str) -> str:
 
 
 def snapshot_of(run: Run) -> Snapshot:
-    return run.state.replace(origin=Origin(name=run.name, identity=run.lineage.identity))
+    origin = Origin(name=run.name, identity=run.lineage.identity, turn=run.lineage.turn)
+    return run.state.replace(origin=origin)
 
 
 def identity_from(snapshot: Snapshot, birth: Birth, run: Run | None) -> str:
@@ -93,26 +97,42 @@ def reported_by(chain: str | None, run: Run) -> Lineage:
     lineage, reporter = run.lineage, chain or ""
     if lineage.reporter == reporter:
         return lineage
-    since = lineage.alone_since if lineage.reporter is None else run.state.reports
-    return lineage._replace(reporter=reporter, alone_since=max(since, lineage.alone_since))
+    turn = lineage.turn if lineage.reporter is None else _turn_after(lineage.turn, run.state)
+    return lineage._replace(reporter=reporter, turn=turn)
 
 
 def steered(run: Run) -> Lineage:
     """The lineage after a freeze or restart, which no single chain of a pool may undo."""
-    since = run.state.reports + 1 if len(run.chains) > 1 else run.lineage.alone_since
-    return run.lineage._replace(from_config=False, alone_since=since)
+    turn = run.lineage.turn
+    if len(run.chains) > 1:
+        turn = _turn_after(_turn_after(turn, run.state), run.state)
+    return run.lineage._replace(from_config=False, turn=turn)
 
 
-def rewound(before: Lineage, asked: Lineage, reports: int) -> Lineage:
-    """What is left of another chain's reports is still that chain's."""
+def overwritten(asked: Lineage, snapshot: Snapshot, run: Run | None) -> Lineage:
+    """The lineage after an import, or a rewind of all chains. A lone chain's run stays so."""
+    before, turn = run.lineage if run else Lineage(), _turn_of(snapshot)
     reporter = before.reporter if asked.reporter is None else asked.reporter
-    since = min(before.alone_since, reports) if before.reporter in (None, reporter) else reports
-    return asked._replace(reporter=reporter, alone_since=since)
+    if turn == before.turn == 0 and before.reporter in (None, reporter):
+        return asked._replace(reporter=reporter)
+    return asked._replace(turn=_turn_after(turn, snapshot))
 
 
 def only_own_work_since(snapshot: Snapshot, chain: str | None, run: Run) -> bool:
     """A caller that does not name its chain is believed only if the run never had another."""
-    reporter, since = run.lineage.reporter, run.lineage.alone_since
+    turn = _turn_of(snapshot)
+    if run.lineage.turn not in (turn, _turn_after(turn, snapshot)):
+        return False
     if chain is None:
-        return since == 0 and len(run.chains) <= 1
-    return reporter in (None, chain) and snapshot.reports >= since
+        return run.lineage.turn == 0 and len(run.chains) <= 1
+    return run.lineage.reporter in (None, chain)
+
+
+def _turn_of(snapshot: Snapshot) -> int:
+    return snapshot.origin.turn if snapshot.origin else 0
+
+
+def _turn_after(turn: int, state: Snapshot) -> int:
+    """The turn of a chain that takes over in this state. JSON holds six bytes exactly."""
+    digest = hashlib.sha256(b"%d %d %d" % (turn, state.reports, state.steps)).digest()
+    return 1 + int.from_bytes(digest[:6])

@@ -13,6 +13,7 @@ from gainkeeper.runs.identity import (
     holds_work,
     identity_from,
     only_own_work_since,
+    overwritten,
     require_own,
     steered,
 )
@@ -111,24 +112,25 @@ class Return(NamedTuple):
 
 def restore(birth: Birth, asked: Return, request: Restore, run: Run | None) -> Outcome:
     """Rewind and resume in one step, so that a refusal of either leaves the run as it was."""
-    loaded, state, origin = load(request.config), checked(request.snapshot), request.snapshot.origin
+    snapshot = request.snapshot
+    loaded, state = load(request.config), checked(snapshot)
     chain, as_chain, rewind, on_change, request_id = asked
-    identity = identity_from(request.snapshot, birth, run)
+    identity = identity_from(snapshot, birth, run)
+    lineage = overwritten(Lineage(identity, reporter=chain, request_id=request_id), snapshot, run)
     others = {}
     if run is not None:
         _fitted(run.state, loaded, on_change)  # Refuses a run that is another analysis.
-        if run.chains or holds_work(run):
-            remedy = "Check that this job has its own save, or delete the run first."
-            require_own(origin, identity, run, remedy)
+    if run is not None and (run.chains or holds_work(run)):
+        remedy = "Check that this job has its own save, or delete the run first."
+        require_own(snapshot.origin, identity, run, remedy)
         if rewind == "own" or is_retry(request_id, run):
             others = {key: other for key, other in run.chains.items() if chain not in (None, key)}
-            # In a pool, a job with another name may have picked up a running chain's save.
-            if (others and as_chain not in (None, chain)) or not only_own_work_since(
-                state, chain, run
-            ):
+            may_be_a_neighbours = others and as_chain not in (None, chain)
+            if may_be_a_neighbours or not only_own_work_since(snapshot, chain, run):
                 return _resume(run, loaded, on_change, _REJOINED)
+            lineage = lineage._replace(turn=run.lineage.turn)
 
-    after = put_back(birth, state, Lineage(identity, reporter=chain, request_id=request_id), run)
+    after = put_back(birth, state, lineage, run)
     outcome = _resume(after._replace(revision=after.revision - 1, chains=others), loaded, on_change)
     assert outcome.run is not None and outcome.event is not None
     kind, message = rewinding(run, state)

@@ -9,7 +9,7 @@ from gainkeeper.operators.config import check_value
 from gainkeeper.operators.extensions import check_extensions
 from gainkeeper.operators.types import full_type_name
 from gainkeeper.runs import views
-from gainkeeper.runs.identity import Birth, identity_from, require_own, rewound
+from gainkeeper.runs.identity import Birth, identity_from, overwritten, require_own
 from gainkeeper.runs.state import Lineage, Outcome, Run, parts, require_run, require_storable
 from gainkeeper.schemas.findings import FieldPath, Finding
 from gainkeeper.schemas.history import EventKind
@@ -43,7 +43,8 @@ def put_snapshot(birth: Birth, asked: Overwrite, snapshot: Snapshot, run: Run | 
     if run is not None and not replace:
         remedy = "Check the file and the name. To overwrite the run on purpose, send replace=true."
         require_own(snapshot.origin, identity, run, remedy)
-    after = put_back(birth, state, Lineage(identity, request_id=request_id), run)
+    lineage = overwritten(Lineage(identity, request_id=request_id), snapshot, run)
+    after = put_back(birth, state, lineage, run)
     response, points = views.view(after).encode(), views.present_points(after)
     return Outcome(after, response, points, rewinding(run, state), created=run is None)
 
@@ -54,10 +55,7 @@ def is_retry(request_id: str | None, run: Run) -> bool:
 
 def put_back(birth: Birth, state: Snapshot, lineage: Lineage, run: Run | None) -> Run:
     """A run that holds just this state, and no chain."""
-    if run is None:
-        return Run(birth.name, birth.revision, state, lineage=lineage)
-    lineage = rewound(run.lineage, lineage, state.reports)
-    return Run(birth.name, run.revision + 1, state, lineage=lineage)
+    return Run(birth.name, run.revision + 1 if run else birth.revision, state, lineage=lineage)
 
 
 def rewinding(run: Run | None, state: Snapshot) -> tuple[EventKind, str]:

@@ -54,8 +54,8 @@ class Lineage(NamedTuple):
     """No pilot, snapshot, freeze or restart has set its values."""
     reporter: str | None = None
     """The chain that reported last, if that is known."""
-    alone_since: int = 0
-    """The count of reports from which on no other chain has changed the run."""
+    turn: int = 0
+    """It changes whenever another chain takes over, and is 0 until one does."""
     request_id: str | None = None
     """That of the last import or rewind, by which its retry is recognised."""
 

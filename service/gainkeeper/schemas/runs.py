@@ -88,6 +88,8 @@ class Origin(Model):
     """Its name."""
     identity: Id
     """Its identity."""
+    turn: Count = 0
+    """Tells whether other chains have reported since."""
 
 
 class Snapshot(Model):

@@ -78,7 +78,7 @@ runs = sa.Table(
     _required("identity", sa.Text),
     _required("from_config", sa.Boolean),
     sa.Column("reporter", sa.Text),
-    _required("alone_since", sa.BigInteger),
+    _required("turn", sa.BigInteger),
     sa.Column("request_id", sa.Text),
     _required("reserved_until", sa.Double),
     _required("folded_name", sa.Text),
