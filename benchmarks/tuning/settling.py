@@ -12,12 +12,17 @@ from gainkeeper.schemas.simulations import Shift
 from gainkeeper.simulation.comparison import initial_state, repeat
 from gainkeeper.simulation.samplers import ideal_size
 from gainkeeper.simulation.scenario import ErrorTrace, Scenario
-from gainkeeper.simulation.targets import TARGETS
+from gainkeeper.simulation.targets import MIXTURE, NORMAL, STUDENT, TARGETS, Target
 
 AUTO = "`auto`"
 RULES = AUTO, STAN, BEAST
-DESIGNED_ON = "normal", "normal_20", "student_t", "mala", "funnel", "interval"
-HELD_OUT = "heavy_tailed", "bimodal", "hmc"
+DESIGNED_ON = {name: TARGETS[name] for name in TARGETS if name not in ("spike", "neal_funnel")}
+HELD_OUT = {
+    "Cauchy": Target(STUDENT, 1, 0.44, shape=1.0),
+    "t with 4 degrees, 10 dimensions": Target(STUDENT, 10, 0.234, shape=4.0),
+    "Widths 1 and 10, mixed": Target(MIXTURE, 1, 0.44, shape=10.0),
+    "MALA, widths 1 to 30": Target(NORMAL, 5, 0.574, shape=30.0, leaps=1),
+}
 START_RATIOS = 1e-6, 1e-3, 1e3, 1e6
 SEEDS = range(1000, 1031)
 
@@ -55,8 +60,8 @@ def measure(rule, target):
 
 
 def settling():
-    names = DESIGNED_ON + HELD_OUT
-    figures = np.array([[measure(rule, TARGETS[name]) for rule in RULES] for name in names])
+    names = DESIGNED_ON | HELD_OUT
+    figures = np.array([[measure(rule, target) for rule in RULES] for target in names.values()])
     titles = {
         "Proposals until within a factor of 2 for good": ",.0f",
         "RMS log error over proposals 10,000 to 20,000": ".4f",
