@@ -38,6 +38,9 @@ CONFIG = {
         {"id": "kappa.s:gene 1", "value": 0.75, "scale": "logit"},
         {"id": "frozen", "value": 2, "scale": "identity", "lower": 0, "upper": 9},
         {"id": "counted"},
+        {"id": "shaped", "type": "random_walk", "dimension": 2, "covariance": "dense"},
+        {"id": "nuts", "type": "nuts", "dimension": 2, "covariance": "diagonal"},
+        {"id": "array", "type": "random_walk", "size": 2},
     ],
     "statistics": [
         {
@@ -66,6 +69,13 @@ def report(writer, sequence):
         "covariances": {"draws": [[x, x + y]]},
     }
     sections = {name: {part["id"]: parts[name] for part in CONFIG[name]} for name in parts}
+    draws = {"draws": [[x, x + y], [y, x * y]]}
+    evaluated = {"proposed": draws["draws"], "log_densities": [-x * x - y * y, -abs(y)]}
+    sections["operators"] |= {
+        "shaped": batch | {"covariance": draws | evaluated},
+        "nuts": batch | {"covariance": draws | {"gradients": [[-x, -y], [-y, x]]}},
+        "array": {"proposals": 2, "array": {"mean_acceptances": [x * x, y * y]}},
+    }
     if sequence in (1, 2, 3):  # Not later: another processor's solver may stop elsewhere.
         jumps = {"proposals": 3000, "seconds": 1, "watched": 50, "moved": [0, 1], "products": [x]}
         moved = {"sums": [x, y], "squares": [2, 3]}

@@ -2,8 +2,10 @@
 
 import json
 import shutil
+from base64 import b64decode
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from gainkeeper.store.address import Address
@@ -23,7 +25,10 @@ def read(sample, name):
 
 def assert_holds(found, recorded):
     """A later release may add fields, and another processor may round differently."""
-    if isinstance(recorded, dict):
+    if isinstance(recorded, dict) and "float64" in recorded:
+        numbers = (np.frombuffer(b64decode(each["float64"])) for each in (found, recorded))
+        np.testing.assert_allclose(*numbers, rtol=1e-9, atol=1e-12)
+    elif isinstance(recorded, dict):
         for key, value in recorded.items():
             assert_holds(found[key], value)
     elif isinstance(recorded, list):
