@@ -50,6 +50,7 @@ def test_pymc_pools_its_chains_on_several_cores(client, service, tmp_path):
     assert axis_ratio(np.linalg.cholesky(np.cov(coefficients)), covariance) < 1.2
     assert set(step_sizes) == {client.get_run(f"{name}-2").operators["step"].value}
     assert leapfrogs.mean() < 5
+    assert client.get_run(f"{name}-2").operators["step"].tuning_proposals >= 250
     assert [run.name for run in client.list_runs(name)] == [f"{name}-2"]
 
 

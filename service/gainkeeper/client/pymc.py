@@ -9,6 +9,7 @@ from pymc.step_methods.hmc.quadpotential import QuadPotential, QuadPotentialDiag
 
 from gainkeeper.client.adapters import STEP, log_of, new_name, nuts_config
 from gainkeeper.client.client import Client
+from gainkeeper.client.errors import RefusedError
 from gainkeeper.client.live_run import LiveRun
 from gainkeeper.client.numpy_operators import Diagonal
 from gainkeeper.schemas.warmups import Form
@@ -105,17 +106,22 @@ class NUTS(pymc.NUTS):  # type: ignore[misc]
             self._leave()
         super().stop_tuning()
 
-    def _open(self, name: str, start_from: str | None = None) -> None:
-        self._live = self.client.open_run(
-            name, self._config, mode="either", chain=token_hex(4), start_from=start_from
-        )
+    def _open(self, name: str) -> None:
+        self._live = self.client.open_run(name, self._config, mode="either", chain=token_hex(4))
         self._follow(self._live)
 
     def _join_pool(self) -> None:
-        alone = self._live
-        assert alone is not None
-        self._open(self.run, start_from=alone.name)
-        self.client.delete_run(alone.name)
+        """The pool continues the warm-up of the first chain to get here."""
+        assert self._live is not None
+        self._live.report()
+        snapshot = self.client.get_snapshot(self._live.name) | {"origin": None}
+        try:
+            self.client.put_snapshot(self.run, snapshot)
+        except RefusedError as refusal:
+            if refusal.code != "revision_required":
+                raise
+        self._leave()
+        self._open(self.run)
 
     def _leave(self) -> None:
         live, self._live = self._live, None
