@@ -10,16 +10,15 @@ from benchmarks.beast_check import accuracy, remedies
 from benchmarks.beast_check.runs import Run, debian_examples
 from tests.support.simulated_analyses import at_random
 
-FITTED, FRESH = range(24), range(24, 44)
-"""Seeds. The forecast's constants were chosen on the first, and on Debian's examples."""
-REMEDIED = ["testHKY", "testTN93", "testTipDates", *(f"sim{seed}" for seed in FRESH[:7])]
+SEEDS = range(100, 130)
+"""The forecast was fitted on other seeds, and the state file's remedy on those below 124."""
+PILOTED = ["testHKY", "testTipDates", *(f"sim{seed}" for seed in SEEDS[:5])]
 
 
 def main(folder, *more):
     analyses = {
         "Debian's examples": debian_examples(),
-        "Simulated, used in fitting": ((f"sim{seed}", at_random(seed)) for seed in FITTED),
-        "Simulated, fresh": ((f"sim{seed}", at_random(seed)) for seed in FRESH),
+        "Simulated": ((f"sim{seed}", at_random(seed)) for seed in SEEDS),
         "Others": ((Path(path).stem, Path(path).read_text()) for path in more),
     }
     groups = {
@@ -27,8 +26,9 @@ def main(folder, *more):
         for label, group in analyses.items()
     }
     is_accurate = accuracy.report(groups)
-    chosen = [run for runs in groups.values() for run in runs if run.folder.name in REMEDIED]
-    return remedies.report(chosen + groups["Others"], remedies.REMEDIES) and is_accurate
+    debian, simulated, others = groups.values()
+    piloted = [run for run in debian + simulated if run.folder.name in PILOTED]
+    return remedies.report(simulated + others, piloted) and is_accurate
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Does each remedy help? It is applied as it is worded, and BEAST runs again."""
 
+from functools import partial
 from statistics import geometric_mean, median
 
 import numpy as np
@@ -25,13 +26,6 @@ def by_pilot(run):
     return tuned.read_text(), [f.operators[0] for f in findings if f.code in TUNING_CODES]
 
 
-REMEDIES = {
-    "xml": ("The start that the XML alone suggests", lambda run: by_hand(run, state=False)),
-    "state": ("The start that the state file suggests", lambda run: by_hand(run, state=True)),
-    "tune": ("`gainkeeper beast tune`", by_pilot),
-}
-
-
 def smallest_ess(run):
     _, *columns = read_log(next(run.folder.glob("*.log"))).values()
     return np.nanmin(effective_sample_sizes(np.column_stack(columns)))
@@ -42,15 +36,19 @@ def folds(run, keys):
     return [fold(*counts[key], operators[key].target_acceptance) for key in keys]
 
 
-def report(runs, remedies):
+def report(edited, piloted):
+    remedies = {
+        "xml": ("The start that the XML alone suggests", partial(by_hand, state=False), edited),
+        "state": ("The start that the state file suggests", partial(by_hand, state=True), edited),
+        "tune": ("`gainkeeper beast tune`", by_pilot, piloted),
+    }
     tables.heading(
         "Each remedy, in a second run of stock BEAST",
         *("Remedy", "Analyses", "Operators", "Nearer the target", "Within 2-fold"),
         *("Median fold off, before", "After", "Smallest ESS, after over before"),
     )
     met = True
-    for name in remedies:
-        label, apply = REMEDIES[name]
+    for name, (label, apply, runs) in remedies.items():
         before, after, gains = [], [], []
         for run in runs:
             xml, keys = apply(run)

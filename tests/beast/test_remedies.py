@@ -3,7 +3,7 @@
 import pytest
 
 from gainkeeper.beast.installation import DEBIAN
-from tests.support.analyses import checked, warnings_in
+from tests.support.analyses import SLIDE, analysis, checked, entry, state_file, warnings_in
 from tests.support.beast import finish, java_with, start, stock, stock_command, tuning_in
 from tests.support.simulated_analyses import simulated, with_remedies
 
@@ -54,6 +54,19 @@ def test_a_suggested_start_brings_its_operator_near_the_target(tmp_path):
         assert 0.08 < acceptance(state, cases[index // 2][2]) < 0.6, index
 
 
+@pytest.mark.parametrize(
+    ("value", "accepted", "failed", "is_held"),
+    [(1, 8_000, 40_000, True), (1e9, 10, 50_000, True), (1, 8_000, 0, False)],
+    ids=["converged off target", "ran away", "not misled"],
+)
+def test_tuning_is_switched_off_where_beast_would_return_to_the_wrong_step(
+    value, accepted, failed, is_held
+):
+    state = state_file(entry("slide", value, accepted, 100_000 - accepted, rejectOp=failed))
+    remedied, keys = with_remedies(xml := analysis(SLIDE), checked(xml, state).findings)
+    assert keys == ["slide"] and ('optimise="false"' in remedied) == is_held
+
+
 def test_the_remedies_for_an_operator_that_never_tunes_make_it_tune(tmp_path):
     scaler = 'spec="ScaleOperator" parameter="@popSize" weight="3"'
     short_delay = BRIEF.replace("transform=", 'autoOptimizeDelay="100" transform=')
@@ -83,11 +96,12 @@ def test_an_id_keeps_an_operators_counts_through_a_resume(tmp_path):
     (tmp_path / "a.xml").write_text(xml)
     saved = []
     for options in ([], ["-resume"]):
-        stock(tmp_path, *options, "a.xml")
+        stock(tmp_path, "-seed", "1", *options, "a.xml")
         saved.append((tmp_path / "a.xml.state").read_text())
     assert warnings_in(checked(xml, saved[0]))["not_restored"] == ["ScaleOperator 1 (no id)"]
-    first, second = (tuning_in(state) for state in saved)
-    growth = {
-        key: second[key]["reject"] / first[key]["reject"] for key in ("unknown", "treeScaler")
-    }
+    first, second = (
+        {key: counts["accept"] + counts["reject"] for key, counts in tuning_in(state).items()}
+        for state in saved
+    )
+    growth = {key: second[key] / first[key] for key in ("unknown", "treeScaler")}
     assert growth == pytest.approx({"unknown": 1, "treeScaler": 2}, rel=0.25)

@@ -60,7 +60,7 @@ class Prospect(NamedTuple):
     @property
     def pivots(self) -> Pivots | None:
         taxa, heights = self.tree.taxa, self.tree.heights
-        kernel = _BACTRIAN_PIVOT if "Bactrian" in self.known.short_name else 1
+        kernel = _BACTRIAN_PIVOT if self.known.is_bactrian else 1
         if heights is None:
             return None
         if self.known.is_slide:

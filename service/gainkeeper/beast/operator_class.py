@@ -37,6 +37,10 @@ class OperatorClass(NamedTuple):
         return self.short_name == "AdaptableOperatorSampler"
 
     @property
+    def is_bactrian(self) -> bool:
+        return "Bactrian" in self.short_name
+
+    @property
     def is_slide(self) -> bool:
         return self.short_name.endswith("SubtreeSlide")
 

@@ -16,6 +16,10 @@ from gainkeeper.schemas.operators import OperatorState
 
 _HIGHEST_TARGET = 0.4
 _RUNAWAY = 1e3
+_BACTRIAN_POWER = 0.6
+"""That kernel has no small moves, so its odds of acceptance fall faster than its step grows."""
+_NEAR_ODDS = 10.0
+"""A misled step within this has often converged, and would return from a better start."""
 _WEAK_CHAIN = 0.45
 """Of the proposals that do not fail. Where more are accepted, BEAST 2 undoes a right step."""
 
@@ -83,16 +87,19 @@ class Judge:
         odds = odds_if_off(now.tuning_accepted, now.tuning_proposals, now.target_acceptance)
         assert odds is not None
         is_misled = is_beast_2(self._version) and now.failed >= MANY_FAILED * now.proposals
-        parts, right = [finding.message], odds * remedies.step_of(now)
+        power = _BACTRIAN_POWER if known.is_bactrian and odds < 1 else 1
+        parts, right = [finding.message], odds**power * remedies.step_of(now)
         if is_misled:
             parts.append(
                 f"BEAST {self._version} tunes a failed proposal on the `logAlpha` of the step "
                 "before, which keeps the step too large."
             )
-        if odds < 1 and remedies.step_of(now) > _RUNAWAY * remedies.step_of(start):
+        ran_away = odds < 1 and remedies.step_of(now) > _RUNAWAY * remedies.step_of(start)
+        if ran_away:
             parts.append(f"The value has run away, from {start.value:.3g} to {now.value:.3g}.")
             right = likely_step or remedies.step_of(start)
-        written = remedies.attributes(known, now, right, fixed=is_misled and self._has_weak_data)
+        is_undone = is_misled and (ran_away or self._has_weak_data or 1 / _NEAR_ODDS <= odds < 1)
+        written = remedies.attributes(known, now, right, fixed=is_undone)
         parts.append(remedies.either_way(self._version, f"start a new run with {written}"))
         finding = finding.model_copy(update={"message": " ".join(parts)})
         return about(member.element, finding, [member.key])

@@ -76,7 +76,7 @@ def check_totals(operator: OperatorState, outlook: RunOutlook, path: FieldPath) 
     return warning(
         "stuck",
         path,
-        f"{seen} Its step must {'grow' if odds > 1 else 'shrink'} about "
-        f"{exp(abs(log(odds))):,.0f}-fold, but {ahead:,} more proposals would change it only "
+        f"{seen} The odds of acceptance must {'fall' if odds > 1 else 'rise'} about "
+        f"{exp(abs(log(odds))):,.0f}-fold, but {ahead:,} more proposals would change the step only "
         f"{exp(travel):,.1f}-fold.",
     )
