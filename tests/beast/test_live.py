@@ -184,6 +184,14 @@ def test_an_exception_in_beast_is_a_failure_though_beast_exits_with_0(tmp_path):
     assert "Could not find a proper state" in printed and "error: BEAST failed" in printed
 
 
+def test_a_job_that_finds_its_log_ends_with_the_remedy(tmp_path):
+    (tmp_path / "a.xml").write_text(priors.gamma().xml(10))
+    (log := tmp_path / "trace.log").write_text("Days of work")
+    printed = gainkeeper_beast(tmp_path, "run", "a.xml", exit_code=1)
+    assert printed.endswith("Add -resume or -overwrite, or move it away.\n")
+    assert "Exception" not in printed and log.read_text() == "Days of work"
+
+
 def test_stock_beast_resumes_from_a_state_file_with_our_tuning(api, tmp_path):
     xml, options = write_anolis(tmp_path), ["-D", "clock=1,steps=100", "anolis.xml"]
     state = tmp_path / "anolis.xml.state"

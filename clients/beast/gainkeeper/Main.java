@@ -1,6 +1,8 @@
 package gainkeeper;
 
 import beast.base.core.Log;
+import java.io.FilterInputStream;
+import java.io.IOException;
 import java.util.List;
 
 /** Starts BEAST without its launcher, which checks for updates, and gives a true exit code. */
@@ -10,6 +12,22 @@ public final class Main {
 
     /** BEAST itself exits with 0 after most exceptions. */
     private static volatile int exitCode = 1;
+
+    /** BEAST asks before it overwrites a log, and crashes in a job where nobody replies. */
+    private static final class Replies extends FilterInputStream {
+        Replies() {
+            super(System.in);
+        }
+
+        @Override
+        public int read(byte[] bytes, int from, int length) throws IOException {
+            int count = super.read(bytes, from, length);
+            if (count < 0) {
+                fail("The log exists. Add -resume or -overwrite, or move it away.");
+            }
+            return count;
+        }
+    }
 
     private Main() {}
 
@@ -21,6 +39,7 @@ public final class Main {
         // A chain that outlived a killed command would write to the logs of the resumed one.
         ProcessHandle.current().parent().ifPresent(
                 command -> command.onExit().thenRun(() -> System.exit(1)));
+        System.setIn(new Replies());
         beastfx.app.beast.BeastMain.main(arguments);
     }
 
