@@ -178,7 +178,7 @@ class Cluster:
         lost = (model.counts if model else Counter()) - (Counter() if is_foreign else save.counts)
         if rewind == "own" or is_foreign:
             assert {chain for _, chain in lost} <= (set() if is_foreign else {job.chain})
-            if model and model.counts:
+            if model and model.counts.total():
                 assert {chain for _, chain in save.counts - model.counts} <= {job.chain}
         else:
             self._expire(job.name)
