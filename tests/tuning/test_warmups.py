@@ -100,15 +100,20 @@ def test_a_diagonal_factor_multiplies_as_a_matrix(client):
     assert (np.ones((3, 2)) @ factor.T).tolist() == [[2, 3]] * 3
 
 
-def test_a_diagonal_covariance_may_have_100000_coordinates(client):
-    random, widths = np.random.default_rng(0), np.geomspace(1e-3, 1e3, 100_000)
-    with client.open_run(new_name(), owner(100_000, "nuts", "diagonal")) as run:
+@pytest.mark.parametrize(("dimension", "form"), [(100_000, "diagonal"), (500, "dense")])
+def test_the_largest_covariance_is_tuned_saved_and_started_from(client, dimension, form):
+    random, widths = np.random.default_rng(0), np.geomspace(1e-3, 1e3, dimension)
+    config = owner(dimension, "nuts", form)
+    with client.open_run(new_name(), config) as run:
         w = run.operators["w"]
-        for z in random.normal(size=(5, 100_000)):
+        for z in random.normal(size=(5, dimension)):
             w.record(np.log(0.8), draw=widths * z, gradient=-z / widths)
         checkpoint = run.checkpoint()
-    np.testing.assert_allclose(w.factor, widths, rtol=1e-9)
+    learnt = w.factor @ np.ones(dimension)
+    np.testing.assert_allclose(learnt, widths, rtol=1e-9 if form == "diagonal" else 0.01)
     client.put_snapshot(new_name(), checkpoint["snapshot"])
+    with client.open_run(new_name(), config, start_from=run.name) as later:
+        np.testing.assert_allclose(later.operators["w"].factor @ np.ones(dimension), learnt)
 
 
 @pytest.mark.parametrize("ending", ["tune_until", "freeze"])

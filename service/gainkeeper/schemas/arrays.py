@@ -29,18 +29,18 @@ def _numbers_nested(depth: int) -> TypeAdapter[Nested]:
     return TypeAdapter(annotation, config=ConfigDict(strict=True, allow_inf_nan=False))
 
 
-def _rectangular(array: Any, *, stacked: bool) -> Nested:
+def _rectangular(array: Any, *, stacked: bool, most: int = limits.ARRAY_NUMBERS) -> Nested:
     shape = shape_of(array)
     if stacked and not shape:
         raise PydanticCustomError("wrong_shape", "Send a list of observations, even of one")
     if 0 in shape:
         raise PydanticCustomError("wrong_shape", "Lists may not be empty here")
     each = shape[1:] if stacked else shape
-    if len(each) > limits.ARRAY_DEPTH or prod(each) > limits.ARRAY_NUMBERS:
+    if len(each) > limits.ARRAY_DEPTH or prod(each) > most:
         raise PydanticCustomError(
             "limit_exceeded",
             "An array holds at most {numbers} numbers in {depth} dimensions; split this one",
-            {"numbers": f"{limits.ARRAY_NUMBERS:,}", "depth": limits.ARRAY_DEPTH},
+            {"numbers": f"{most:,}", "depth": limits.ARRAY_DEPTH},
         )
     if stacked and shape[0] > limits.ROWS:
         raise PydanticCustomError(
@@ -64,6 +64,11 @@ _ARRAY_SCHEMA = {"anyOf": [{"type": "number"}, {"type": "array", "minItems": 1, 
 Array = Annotated[
     Any,
     PlainValidator(lambda array: _rectangular(array, stacked=False)),
+    WithJsonSchema(_ARRAY_SCHEMA),
+]
+Matrix = Annotated[
+    Any,
+    PlainValidator(lambda array: _rectangular(array, stacked=False, most=limits.DIMENSION**2)),
     WithJsonSchema(_ARRAY_SCHEMA),
 ]
 Observations = Annotated[

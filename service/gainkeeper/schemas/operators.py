@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from gainkeeper.schemas import limits
 from gainkeeper.schemas.analysis import OperatorReach
-from gainkeeper.schemas.arrays import Array
+from gainkeeper.schemas.arrays import Matrix
 from gainkeeper.schemas.base import (
     Count,
     Id,
@@ -106,7 +106,7 @@ class OperatorConfig(Model):
     """How many coordinates a proposal moves. It picks the target of a `random_walk`."""
     covariance: Form | None = None
     """Gives the operator a covariance of its own, which is tuned with its value."""
-    covariance_start: Array | None = None
+    covariance_start: Matrix | None = None
     """A first guess at it: a matrix, or variances if diagonal. The identity by default."""
     size: Length | None = None
     """Makes it so many values, each tuned on its own. Its `proposals` then count sweeps."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from gainkeeper.schemas import limits
-from gainkeeper.schemas.arrays import Array
+from gainkeeper.schemas.arrays import Matrix
 from gainkeeper.schemas.base import (
     Count,
     ListOrObject,
@@ -91,7 +91,7 @@ class DrawsReport(Model):
 class FactorProgress(ResponseModel):
     """An operator's own covariance."""
 
-    factor: Array | None
+    factor: Matrix | None
     """Lower triangular `L`, or standard deviations if diagonal. Null if the report's is current."""
     version: int
     """Grows whenever the factor changes. Send it with the next report."""
