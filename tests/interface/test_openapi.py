@@ -9,7 +9,7 @@ import jsonschema_rs
 import pytest
 
 from tests.support.api import new_name
-from tests.support.browser import watched_page
+from tests.support.browser import assert_accessible, watched_page
 from tests.support.gateway import Gateway
 from tests.support.needs import program
 from tests.support.service import Service
@@ -119,6 +119,9 @@ def test_docs_work_offline_and_send_the_token(browser, guarded):
         assert try_out(page, "open_run") == "201"
         assert try_out(page, "read_beast_analysis") == "200"
         assert try_out(page, "delete_run") == "204"
+        page.locator(".opblock[id$='-open_run'] .opblock-summary-control").click()
+        page.locator(".live-responses-table").wait_for()
+        assert_accessible(page, themes=["light"])
 
 
 def test_docs_work_behind_a_path_prefix(browser, service):

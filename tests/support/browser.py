@@ -95,9 +95,9 @@ def assert_fits_the_screen(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
-def assert_accessible(page):
-    """By axe-core, in both themes."""
-    for theme in ("light", "dark"):
+def assert_accessible(page, themes=("light", "dark")):
+    """axe-core finds no violation, however small."""
+    for theme in themes:
         page.emulate_media(color_scheme=theme)
         violations = Axe().run(page).response["violations"]
         assert [

@@ -7,7 +7,7 @@ on. If it shrinks too fast, the value stops short of its goal. If it shrinks too
 does not converge. Gainkeeper checks a gain before a long run starts, computes the updates, and
 stores the run's tuning state, so that a resumed run continues with the gain that it had.
 
-### A sampler's loop
+## A sampler's loop
 
 1. `PUT /v1/runs/{name}` with a configuration creates the run. With `mode=resume` it continues a run
    that exists, and with `mode=either` it does whichever applies.
@@ -20,13 +20,13 @@ stores the run's tuning state, so that a resumed run continues with the gain tha
 A response is sent only after its change is stored. With `writer` and `sequence`, a report that is
 sent twice counts once, so retry whenever a response is lost.
 
-### Findings and errors
+## Findings and errors
 
 A **finding** has a `severity`, a stable `code`, the `path` of the field at fault and a `message`
 with the remedy. Warnings come with a successful response. Every 4xx and 5xx response is an RFC 9457
 problem document that lists its findings, and a refused request changes nothing.
 
-### Trying it
+## Trying it
 
 Run the examples with **Try it out**, from the top of this page down. Routes that take files show
 one to choose, and one report asks you to paste your `writer`. **Cleanup** deletes the examples'

@@ -1,5 +1,7 @@
 """Pages for people: static files that call the public API, as any other client does."""
 
+from collections.abc import Awaitable, Callable
+
 from fastapi import FastAPI, Request, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
@@ -30,13 +32,20 @@ class _Files(StaticFiles):
         return response
 
 
+_OWN = _Files(packages=[(__name__, "static")])
+
+
+def page(name: str) -> Callable[[Request], Awaitable[Response]]:
+    """An endpoint for one of the HTML files."""
+
+    async def respond(request: Request) -> Response:
+        return await _OWN.get_response(name, request.scope)
+
+    return respond
+
+
 def mount(app: FastAPI) -> None:
     """Add the pages to the application."""
-    own = _Files(packages=[(__name__, "static")])
-
-    async def index(request: Request) -> Response:
-        return await own.get_response("index.html", request.scope)
-
-    app.add_route("/", index)
+    app.add_route("/", page("index.html"))
     app.mount("/dashboard/bokeh", _Files(packages=[("bokeh", "server/static/js")]))
-    app.mount("/dashboard", own)
+    app.mount("/dashboard", _OWN)

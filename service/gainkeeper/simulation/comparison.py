@@ -131,7 +131,8 @@ def _check_work(request: SimulationRequest) -> Iterator[Finding]:
         yield error("invalid_value", ("shift", "at"), message)
     proposals = request.proposals * request.chains * request.repeats * len(request.gains)
     reports = request.repeats * sum(_reports(gain, request) for gain in request.gains.values())
-    remedy = "Lower `proposals`, `repeats` or `chains`, or send the gains one at a time."
+    remedy = "Lower `proposals`, `repeats` or `chains`"
+    remedy += ", or send the gains one at a time." if len(request.gains) > 1 else "."
     if proposals > limits.SIMULATED_PROPOSALS:
         message = (
             f"All chains, repeats and gains come to {proposals:,} proposals, and the limit is "

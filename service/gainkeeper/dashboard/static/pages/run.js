@@ -26,7 +26,7 @@ export function runPage(main, signal, name) {
   const { notice, every } = poller(signal);
   const [summary, findingsBox, bareBox, eventsBox] = [h("p.facts"), h("div"), h("div"), h("div")];
   const live = h("span.live", { hidden: true }, "live");
-  let [run, diagnostics, drawn] = [null, null, null];
+  let [run, diagnostics, listed, drawn] = [null, null, null, null];
   let [diagnosedAt, changedAt] = [0, 0];
   let histories = new Map();
 
@@ -51,7 +51,10 @@ export function runPage(main, signal, name) {
         ? h("button.quiet", { onclick, title: "Go to the findings" }, badges(findings))
         : diagnostics && h("span", "no findings"),
     );
-    patch(findingsBox, findingsCard(findings));
+    // There can be thousands, and they change far less often than the run.
+    const text = JSON.stringify(findings);
+    if (text !== listed) patch(findingsBox, findingsCard(findings));
+    listed = text;
     for (const part of cards) part.show(run, findings);
     const advice = h("p", "Resume it with operators or statistics in its configuration.");
     const isBare = cards.every(({ element }) => element.hidden);
