@@ -119,8 +119,6 @@ def test_docs_work_offline_and_send_the_token(browser, guarded):
         assert try_out(page, "open_run") == "201"
         assert try_out(page, "read_beast_analysis") == "200"
         assert try_out(page, "delete_run") == "204"
-        page.locator(".opblock[id$='-open_run'] .opblock-summary-control").click()
-        page.locator(".live-responses-table").wait_for()
         assert_accessible(page, themes=["light"])
 
 
@@ -138,9 +136,7 @@ def try_out(page, operation):
         file = {"name": "sample", "mimeType": "text/plain", "buffer": sample.inner_text().encode()}
         route.locator("input[type=file]").first.set_input_files(file)
     route.locator(".execute").click()
-    status = route.locator(".live-responses-table .response .response-col_status").inner_text()
-    route.locator(".opblock-summary-control").click()
-    return status
+    return route.locator(".live-responses-table .response .response-col_status").inner_text()
 
 
 def test_a_generated_client_opens_a_run_and_reports(document, guarded, tmp_path):

@@ -100,6 +100,4 @@ def assert_accessible(page, themes=("light", "dark")):
     for theme in themes:
         page.emulate_media(color_scheme=theme)
         violations = Axe().run(page).response["violations"]
-        assert [
-            (v["id"], v["nodes"][0]["html"], v["nodes"][0]["failureSummary"]) for v in violations
-        ] == []
+        assert not violations, [(found["id"], found["nodes"][0]) for found in violations]

@@ -12,23 +12,27 @@ const NAMES = {
   ".copy-to-clipboard button": "Copy",
   ".body-param__text": "Request body",
   ".examples-select-element": "Example",
-  ".parameters-col_description > :is(select, input)": "Value",
+  ".parameters-col_description :is(select, input)": "Value",
 };
 const main = document.querySelector("main");
 
 new MutationObserver(() => {
   for (const [selector, name] of Object.entries(NAMES)) {
     for (const control of main.querySelectorAll(selector)) {
-      control.ariaLabel ??= control.closest("[data-param-name]")?.dataset.paramName ?? name;
+      const { paramName, propertyName } = control.closest("tr")?.dataset ?? {};
+      control.ariaLabel ??= paramName ?? propertyName ?? name;
     }
   }
-  for (const code of main.querySelectorAll("pre.microlight")) code.tabIndex = 0;
+  for (const table of main.querySelectorAll(".responses-table[id]")) {
+    table.ariaLabel ??= table.id.replaceAll("_", " ");
+  }
+  for (const code of main.querySelectorAll(".opblock-body pre")) code.tabIndex = 0;
 }).observe(main, { childList: true, subtree: true });
 
 SwaggerUIBundle({
   url: "docs.json",
   domNode: main,
-  syntaxHighlight: { theme: "tomorrow-night" },
+  syntaxHighlight: false,
   deepLinking: true,
   plugins: [() => ({ components })],
 });

@@ -24,7 +24,7 @@ export function weightsCard(context, colourOf) {
       column(
         "Change",
         (row) => row.now / row.declared,
-        (ratio) => (ratio < 1 ? `÷${number(1 / ratio, 2)}` : `×${number(ratio, 2)}`),
+        (ratio) => (ratio < 0.95 ? `÷${number(1 / ratio, 2)}` : `×${number(ratio, 2)}`),
       ),
     ],
     { order: setting("weights", "-Now") },
@@ -107,16 +107,17 @@ export function mixingCard() {
       (a, b) => a.guard - b.guard || size(a) - size(b),
     );
     list.show(quantities);
-    patch(summary, facts(outlook(quantities[0])));
+    patch(summary, facts(outlook(quantities)));
   }
 
   return { element, show };
 }
 
-function outlook({ id, ess, seconds_left: left }) {
+function outlook([{ id, ess, guard, seconds_left: left }, ...others]) {
   if (ess === null) return "There are no estimates yet.";
+  const hasGuards = !guard && others.some((other) => other.guard);
   return [
-    `the slowest is ${id}, with an ESS of ${count(ess)}`,
+    `${hasGuards ? "apart from the guards, " : ""}the slowest is ${id}, with an ESS of ${count(ess)}`,
     left > 0 && `about ${duration(left)} until it is ${ENOUGH_ESS}`,
   ];
 }
