@@ -6,27 +6,27 @@ set -eu
 run="${GAINKEEPER_URL:-http://127.0.0.1:8000}/v1/runs/${1:-metropolis-curl}"
 steps="${2:-20000}"
 
-# Answers go to a file, which curl empties before a retry. Its output would keep both bodies.
-answer=$(mktemp)
-trap 'rm -f "$answer"' EXIT
+# Responses go to a file, which curl empties before a retry. Its output would keep both bodies.
+response=$(mktemp)
+trap 'rm -f "$response"' EXIT
 
 # A repeated request with the same writer and sequence is applied once, so retrying is safe.
 call() {
-    : > "$answer"
+    : > "$response"
     curl --silent --show-error --fail-with-body --retry 30 --retry-connrefused \
         --header 'Content-Type: application/json' \
         --header "Authorization: Bearer ${GAINKEEPER_TOKEN:-none}" \
-        --output "$answer" --request "$@" || { cat "$answer" >&2; exit 1; }
+        --output "$response" --request "$@" || { cat "$response" >&2; exit 1; }
 }
 
 call PUT "$run" --data '{"operators": [
     {"id": "walk", "value": 1e6, "gain_exponent": 0.6, "target_acceptance": 0.44}]}'
 call PUT "$run/chains/0"
-writer=$(jq -r .writer "$answer")
+writer=$(jq -r .writer "$response")
 
 x=0 made=0 sequence=0
 while [ "$made" -lt "$steps" ]; do
-    set -- $(jq '.operators.walk | .value, .report_after' "$answer")
+    set -- $(jq '.operators.walk | .value, .report_after' "$response")
     value=$1 proposals=$(($2 < steps - made ? $2 : steps - made))
     made=$((made + proposals)) sequence=$((sequence + 1))
 
@@ -48,5 +48,5 @@ while [ "$made" -lt "$steps" ]; do
             {\"proposals\": $proposals, \"accepted\": $2, \"mean_acceptance\": $3}}}"
 done
 
-jq --compact-output '.operators.walk | {value, proposals, accepted}' "$answer"
+jq --compact-output '.operators.walk | {value, proposals, accepted}' "$response"
 call DELETE "$run/chains/0"

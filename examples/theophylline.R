@@ -1,7 +1,7 @@
 # Fit a one-compartment model to R's theophylline data by SAEM.
 #
 # The sampler and the M-step are here. The running statistics and the tuning of the proposals live
-# in Gainkeeper. Kill the fit at any moment and run it again: it goes on from its last save, and
+# in Gainkeeper. Kill the fit at any moment and run it again: it resumes from its last save, and
 # ends with identical results.
 #
 #     Rscript examples/theophylline.R [name of the run]

@@ -1,7 +1,7 @@
 """Fit a one-compartment model to the theophylline data by SAEM.
 
 The sampler and the M-step are here. The running statistics and the tuning of the proposals live in
-Gainkeeper. Kill the fit at any moment and run it again: it goes on from its last save, and ends
+Gainkeeper. Kill the fit at any moment and run it again: it resumes from its last save, and ends
 with identical results.
 
     python examples/theophylline.py theophylline.csv

@@ -91,7 +91,7 @@ _short.maxstring = 80
 
 
 def quote(value: object) -> str:
-    """Show a user's value in a message, cut short so that no answer echoes a body."""
+    """Show a user's value in a message, cut short so that no response echoes a body."""
     return _short.repr(value)
 
 

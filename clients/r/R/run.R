@@ -72,7 +72,7 @@ require_open <- function(run) {
   if (run$process != Sys.getpid()) {
     fail(paste(
       "This run was opened by another process. In a forked child, call gk_open() with",
-      "mode = \"resume\" and a `chain` of its own. To go on from a save, use gk_checkpoint()."
+      "mode = \"resume\" and a `chain` of its own. To continue from a save, use gk_checkpoint()."
     ))
   }
   if (is.null(run$writer)) fail("This run is closed. Open it again with mode = \"resume\".")

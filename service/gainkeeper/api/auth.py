@@ -105,7 +105,7 @@ def _refuse_web_pages(scope: Scope, headers: Headers) -> None:
     """Any page can make its visitor's browser call loopback, but cannot forge these headers."""
     host = headers.get(b"host", b"localhost")
     if not _names_loopback(host):  # A page may have pointed its own name at 127.0.0.1.
-        message = "Without tokens only loopback names are served. Set GAINKEEPER_TOKENS."
+        message = "Without tokens only loopback names are accepted. Set GAINKEEPER_TOKENS."
         raise RefusalError(403, error("foreign_host", (), message))
     origin = headers.get(b"origin")
     foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site") or (

@@ -119,7 +119,7 @@ class ConfigBuilder:
         message = (
             f"Operators of classes that are not known here make "
             f"{fsum(member.use for member in members) / total:.0%} of the proposals: "
-            f"{listed(list(names))}. Only a state file shows how they fare."
+            f"{listed(list(names))}. Only a state file shows whether they tune."
         )
         finding = info("unknown_operator", (*members[0].path, "type"), message)
         self._document.findings.append(about(members[0].element, finding, [m.key for m in members]))

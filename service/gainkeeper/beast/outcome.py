@@ -1,4 +1,4 @@
-"""How each operator has fared, by the counts in a state file."""
+"""How well each operator has tuned, by the counts in a state file."""
 
 from collections.abc import Iterator
 

@@ -76,7 +76,7 @@ def _warn_of_differences(document: Document, selection: Selection, entries: list
     stored = dict.fromkeys(entry.id for entry in entries if entry.has_id)
     for member in selection.restorable:
         if member.element.id and member.key not in stored:
-            message = f"The state file lacks {quote(member.key)}, so it starts afresh."
+            message = f"The state file lacks {quote(member.key)}, so it starts again from the XML."
             document.note(member.element, warning("not_in_state", ("state",), message))
     declared = {member.key for member in selection.members}
     for key in [key for key in stored if key not in declared][: limits.FINDINGS]:
@@ -137,7 +137,7 @@ def _restored(
     if isinstance(entry.p, str) or not _can_tune(start, entry.p):
         message = (
             f"The state file gives this operator the value {entry.p}, from which it can never "
-            f"tune. Set its `p` there to a sound one, such as {start.value:g}."
+            f"tune. Set its `p` there to a valid one, such as {start.value:g}."
         )
         document.note(member.element, error("start_cannot_tune", path, message))
     elif operator.value != entry.p:

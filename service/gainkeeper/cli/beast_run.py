@@ -51,7 +51,7 @@ def run_analysis(
         raise typer.Exit(1)
     if code:
         cause = f"was ended by signal {-code}" if code < 0 else "failed, for the reason given above"
-        fail(f"BEAST {cause}. If it has saved its state, -resume goes on from there.")
+        fail(f"BEAST {cause}. If it has saved its state, -resume continues from there.")
 
 
 def _as_if_in_place(line: CommandLine) -> list[str]:

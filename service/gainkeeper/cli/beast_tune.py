@@ -41,7 +41,7 @@ def tune_analysis(
 ) -> None:
     line = CommandLine.parse(arguments)
     if refused := [option for option in line.options if option in _ABOUT_OUTPUT]:
-        raise SetupError(f"A pilot starts afresh and keeps no logs. Leave out {refused[0]}.")
+        raise SetupError(f"A pilot is a new run and keeps no logs. Leave out {refused[0]}.")
     if (
         output.is_dir()
         or not output.parent.is_dir()

@@ -14,7 +14,7 @@ def serve(
     host: Annotated[str, typer.Option(help="Beyond loopback, callers need a token.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
 ) -> None:
-    """Migrate the database and serve."""
+    """Migrate the database and start the service."""
     # Before NumPy loads. Threads would make the order of a sum depend on the process and machine.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     from gainkeeper.cli.terminal import plain_failures

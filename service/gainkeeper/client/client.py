@@ -86,7 +86,7 @@ class Client:
         With a `checkpoint`, whatever the `mode`, the run is rewound to it. If other chains have
         reported since, this chain rejoins them instead, unless `rewind` is "all".
         With `sample_through_outage`, `record` never waits for a service that is down: the sampler
-        goes on at its last values, and reports when the service is back.
+        continues at its last values, and reports when the service is back.
         """
         if checkpoint is None:
             view = self.put_run(name, config, mode=mode, on_change=on_change, start_from=start_from)

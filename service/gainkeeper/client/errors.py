@@ -25,4 +25,4 @@ class RefusedError(GainkeeperError):
 
 
 class UnavailableError(GainkeeperError):
-    """No answer came, or only a failure. The request may or may not have been applied."""
+    """No response came, or only a failure. The request may or may not have been applied."""

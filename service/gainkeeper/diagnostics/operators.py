@@ -220,8 +220,8 @@ def _check_drift(
             f"Over {late.span('proposals')} the value moved steadily from {late.values[0, 0]:.4g} "
             f"to {late.values[-1, 0]:.4g}, with acceptance at {_acceptance(late):.1%} against "
             f"{operator.target_acceptance:.1%} and the gain down to {late.gains[-1]:.3g}. A smooth "
-            "trace need not have settled. Possible causes: a gain that became too small too soon, "
-            "or a chain that is itself still moving.",
+            "trace need not have converged. Possible causes: a gain that became too small too "
+            "soon, or a chain that is itself still moving.",
         )
 
 

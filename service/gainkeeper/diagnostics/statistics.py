@@ -49,7 +49,7 @@ def _check_statistic(
             "partly_examined",
             path,
             f"Only the first {KEPT_NUMBERS} of its {size:,} numbers have a history that is long "
-            "enough. The rest will be examined as the run goes on.",
+            "enough. The rest will be examined as the run continues.",
         )
     found: dict[str, Finding] = {}
     for trace in traces:

@@ -30,7 +30,7 @@ def check_settles(gain: Schedule, path: FieldPath) -> Iterator[Finding]:
         "may_not_settle",
         path,
         f"{subject} the squared gains have no finite sum, so noise may keep the value moving. "
-        "To let it settle, end on an exponent in (0.5, 1].",
+        "For it to converge, end on an exponent in (0.5, 1].",
     )
 
 

@@ -1,4 +1,4 @@
-"""Numbers that come as base64, which is several times as quick to write and read as decimals."""
+"""Numbers that come as base64, which is several times as fast to write and read as decimals."""
 
 from typing import Any, Literal
 

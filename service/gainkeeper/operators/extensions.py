@@ -97,7 +97,7 @@ def same_layout(one: OperatorState, other: OperatorState) -> bool:
 
 
 def carried_over(stored: OperatorState, resumed: OperatorState) -> OperatorState:
-    """The resumed operator with what the stored one has learnt. They have the same layout."""
+    """The resumed operator with what the stored one has learned. They have the same layout."""
     if stored.array is None:
         return resumed.replace(covariance=stored.covariance)
     memory = stored.array if resumed.gain.kind == "auto" else stored.array.replace(memories=None)

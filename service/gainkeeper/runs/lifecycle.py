@@ -53,7 +53,7 @@ _NAMED = 10
 _REJOINED = info(
     "rejoined",
     ("snapshot",),
-    "Other chains have reported since this snapshot, so the run goes on from its present state. "
+    "Other chains have reported since this snapshot, so the run continues from its present state. "
     "To discard their work too, send rewind=all.",
 )
 
@@ -95,7 +95,7 @@ def open_run(
 
 
 def _exists(run: Run, reason: str) -> RefusalError:
-    remedy = "Go on with it by mode=resume, delete it, or choose another name."
+    remedy = "Continue it with mode=resume, delete it, or choose another name."
     return conflict("run_exists", ("name",), f"The run {quote(run.name)} {reason}. {remedy}")
 
 

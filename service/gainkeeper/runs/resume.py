@@ -48,7 +48,7 @@ def resume(stored: Snapshot, wanted: Snapshot) -> Resumption:
             changes.append(error("part_dropped", (section,), message))
 
     if any(key in sections[section] for (section, key), _ in parts(stored)):
-        message = "The run goes on from its stored values. Start values apply to new parts only."
+        message = "The run continues from its stored values. Starts apply to new parts only."
         notes.insert(0, info("start_ignored", (), message))
     state = stored.replace(schedule=wanted.schedule, planned_steps=wanted.planned_steps, **sections)
     state = state.replace(weights=weights.carried_over(stored, wanted, changes, notes))

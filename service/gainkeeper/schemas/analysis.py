@@ -80,10 +80,10 @@ class OperatorReach(ResponseModel):
     total_gain: float
     """The sum of their gains."""
     log10_up: float | None
-    """Powers of ten towards bolder proposals, if all are accepted and no bound is met. On the
+    """Powers of ten towards larger steps, if all are accepted and no bound is met. On the
     logit scale they are powers of the odds `(1 − value)/value`; on the identity scale, null."""
     log10_down: float | None
-    """Powers of ten towards more timid proposals, if all are rejected."""
+    """Powers of ten towards smaller steps, if all are rejected."""
     lowest: float
     """The lowest value that it can reach within its bounds."""
     highest: float

@@ -116,4 +116,4 @@ class BeastAnalysis(RunView, BeastOutput):
     config: RunConfig
     """Send this to `PUT /v1/runs/{name}` to open a run that tunes as BEAST would."""
     snapshot: Snapshot | None = Field(None, exclude_if=is_none)
-    """With a state file: send this to `PUT /v1/runs/{name}/snapshot` to go on from it."""
+    """With a state file: send this to `PUT /v1/runs/{name}/snapshot` to continue from it."""

@@ -79,7 +79,7 @@ class CovarianceState(CovarianceSettings, PartState):
     covariance: Array | None = Field(None, exclude_if=is_none)
     """Under a schedule: the running covariance."""
     memory: CovarianceMemory | None = Field(None, exclude_if=is_none)
-    """Under `auto`: what it has learnt."""
+    """Under `auto`: what it has learned."""
 
 
 class CovarianceReport(Model):

@@ -31,7 +31,7 @@ class Finding(ResponseModel):
 
 
 class Problem(ResponseModel):
-    """An RFC 9457 problem document: the body of every 4xx and 5xx answer."""
+    """An RFC 9457 problem document: the body of every 4xx and 5xx response."""
 
     type: str = "about:blank"
     """Always `about:blank`: the findings' codes tell problems apart."""

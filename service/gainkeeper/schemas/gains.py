@@ -46,7 +46,7 @@ class PowerGain(Model):
 
     kind: Literal["power"]
     exponent: Exponent
-    """In (0.5, 1] both Robbins–Monro sums hold. At or below 0.5 the value may not settle."""
+    """In (0.5, 1] both Robbins–Monro sums hold. At or below 0.5 the value may not converge."""
     scale: Factor = Field(1, exclude_if=lambda scale: scale == 1)
     """Multiplies every gain."""
     offset: float = Field(0, ge=0, le=limits.COUNT, exclude_if=lambda offset: offset == 0)
@@ -89,7 +89,7 @@ class Phase(Model):
     """A part of a piecewise gain. Its own steps count from 1."""
 
     steps: Count | None = Field(None, exclude_if=is_none)
-    """How long the phase lasts; 0 skips it. The last phase has none: it goes on."""
+    """How long the phase lasts; 0 skips it. The last phase has none: it never ends."""
     gain: Annotated[Formula, Discriminator("kind")]
     """The gain within the phase."""
 
@@ -114,7 +114,7 @@ class PiecewiseGain(Model):
     def _only_the_last_is_open(self) -> Self:
         *finite, last = self.phases
         if last.steps is not None:
-            raise ValueError("The last of the `phases` goes on for ever. Remove its `steps`")
+            raise ValueError("The last of the `phases` never ends. Remove its `steps`")
         for index, phase in enumerate(finite):
             if phase.steps is None:
                 raise ValueError(f"Only the last phase may be open. Give phases[{index}] `steps`")

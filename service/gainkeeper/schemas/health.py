@@ -1,4 +1,4 @@
-"""The answer to a health check."""
+"""The response to a health check."""
 
 from typing import Literal
 
@@ -6,9 +6,9 @@ from gainkeeper.schemas.base import ResponseModel
 
 
 class Health(ResponseModel):
-    """The service is up and its database answers."""
+    """The service is up and its database responds."""
 
     status: Literal["ok"]
-    """Always `ok`; otherwise the answer is a 503."""
+    """Always `ok`; otherwise the response is a 503."""
     version: str
     """The service's release."""

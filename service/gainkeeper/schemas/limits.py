@@ -56,7 +56,7 @@ WORKER_JOBS = 512
 LONG_JOBS_PER_WORKER = 8
 
 SMALL_BODY_BYTES = 2**16
-"""A larger body is parsed by a worker, and draws on `HELD_BODY_BYTES`."""
+"""A larger body is parsed by a worker, and counts against `HELD_BODY_BYTES`."""
 LIGHT_COST = 10_000
 """A request of a higher `cost` is computed by a worker."""
 

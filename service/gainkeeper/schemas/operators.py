@@ -213,7 +213,7 @@ class OperatorReport(Model):
     accepted: Count | None = None
     """How many were accepted. NUTS has no such count, and sends `mean_acceptance` alone."""
     mean_acceptance: Probability | None = None
-    """The mean of `exp(min(log_alpha, 0))`. Without it, `accepted / proposals` serves."""
+    """The mean of `exp(min(log_alpha, 0))`. Without it, `accepted / proposals` is used."""
     value: Value | None = None
     """The value that they used. By default, the last one handed to this writer."""
     covariance: DrawsReport | None = None
@@ -239,7 +239,7 @@ class OperatorReport(Model):
 
 
 class OperatorProgress(ResponseModel):
-    """What a sampler needs to go on with an operator."""
+    """What a sampler needs to continue with an operator."""
 
     value: float | None
     """The value to propose with; null if the operator is only counted."""

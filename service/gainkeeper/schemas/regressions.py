@@ -94,7 +94,7 @@ class RegressionState(RegressionSettings, PartState):
 
 
 class PackedRows(Model):
-    """Rows of numbers as bytes, which are several times as quick to write and read as decimals."""
+    """Rows of numbers as bytes, which are several times as fast to write and read as decimals."""
 
     columns: Dimension
     """How many numbers each row has."""
@@ -126,7 +126,7 @@ class RegressionProgress(ResponseModel):
 
 
 class Residuals(ResponseModel):
-    """The recent prediction errors, each made before its row was learnt from."""
+    """The recent prediction errors, each made before its row was used."""
 
     count: int
     """How many: the later half of all rows, and at most `residual_window`."""

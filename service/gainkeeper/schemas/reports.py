@@ -102,7 +102,7 @@ class PackedFlags(Model):
 class Replay(Sequenced):
     """Proposals in the order they were made, applied one at a time as BEAST does.
 
-    Each column is a list, or is packed, which is several times as quick to write and read.
+    Each column is a list, or is packed, which is several times as fast to write and read.
     """
 
     operator: ListOrObject[Rows[str], PackedOperators]

@@ -1,4 +1,4 @@
-"""A run: its configuration, its snapshot and its answers."""
+"""A run: its configuration, its snapshot and its responses."""
 
 from datetime import datetime
 from math import fsum
@@ -128,7 +128,7 @@ class Restore(Model):
     """What a sampler that restarts from its own save has in hand."""
 
     config: RunConfig
-    """The configuration to go on with."""
+    """The configuration to continue with."""
     snapshot: Snapshot
     """The run's state at that save."""
 
@@ -169,7 +169,7 @@ class _RunAnswer(ResponseModel):
     steps: int
     """The proposals of all operators so far."""
     chains: dict[str, ChainView]
-    """The open chains. A report's answer gives the writer's alone."""
+    """The open chains. A report's response gives the writer's alone."""
     findings: list[Finding]
     """Warnings and notes."""
     weights: WeightsView | None = Field(None, exclude_if=is_none)

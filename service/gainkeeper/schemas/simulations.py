@@ -54,7 +54,7 @@ class SimulationRequest(Model):
     repeats: Annotated[int, Field(ge=1, le=100), Whole] = 3
     """How many independent runs each gain gets. Figures are medians over them."""
     seed: Count = 0
-    """The same request gives the same answer."""
+    """The same request gives the same response."""
 
     def cost(self) -> float:
         return inf
@@ -74,7 +74,7 @@ class SimulatedTrace(ResponseModel):
 
 
 class SimulatedGain(ResponseModel):
-    """How one gain fared. Counts are per chain. Dual averaging is judged by its averaged value."""
+    """One gain's results. Counts are per chain. Dual averaging is judged by its averaged value."""
 
     settled_after: int | None
     """Proposals until the value stayed within a factor of 2 of the ideal; null if it never did."""
@@ -91,11 +91,11 @@ class SimulatedGain(ResponseModel):
     trace: SimulatedTrace
     """For plotting."""
     findings: list[Finding]
-    """What a live run's last answer would have held, in any repeat. No diagnostics are run."""
+    """What a live run's last response would have held, in any repeat. No diagnostics are run."""
 
 
 class Simulation(ResponseModel):
-    """How each gain fared."""
+    """Each gain's results."""
 
     target: TargetName
     """As asked for."""

@@ -36,7 +36,7 @@ class StatisticLabels(Model):
     """A name for each of its numbers, row by row. Findings, tables and plots use them."""
     planned_iterations: PositiveCount | None = Field(None, exclude_if=is_none)
     """How many observations it will take. Validation checks the schedule against that. In a run
-    without operators, `planned_steps` serves by default."""
+    without operators, `planned_steps` is the default."""
 
 
 class StatisticConfig(StatisticSettings, StatisticLabels):

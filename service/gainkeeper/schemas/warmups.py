@@ -45,7 +45,7 @@ class WindowMemory(Model):
 
 
 class CovarianceMemory(Model):
-    """All that a covariance which forgets its burn-in has learnt."""
+    """All that a covariance which forgets its burn-in has learned."""
 
     dimension: Length
     """The number of coordinates."""

@@ -28,7 +28,7 @@ _OPEN_FILES = 10_240
 
 
 def serve(host: str, port: int) -> None:
-    """Returns after SIGTERM or Ctrl-C, once the requests in progress are answered."""
+    """Returns after SIGTERM or Ctrl-C, once the requests in progress are finished."""
     settings = read_settings()
     logs.configure(settings)
     for name in unknown_variables():

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 10
 _BEGIN_IMMEDIATE = text("BEGIN IMMEDIATE")
-_READ_ONLY = "25006"  # PostgreSQL's answer on a standby, as during a failover.
+_READ_ONLY = "25006"  # PostgreSQL's code on a standby, as during a failover.
 
 # The driver's own transactions start too late to keep out other writers.
 _SQLITE = {"isolation_level": None, "timeout": _WAIT_SECONDS}

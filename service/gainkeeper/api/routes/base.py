@@ -19,7 +19,7 @@ Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
 class Route(APIRoute):
-    """Refuses unknown query parameters: a misspelt `mode` must not start a run afresh.
+    """Refuses unknown query parameters: a misspelt `mode` must not start a new run.
 
     Any method but GET needs the right to write, unless the route is a `StatelessRoute`.
     """

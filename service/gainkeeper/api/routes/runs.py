@@ -109,7 +109,7 @@ async def open_chain(
     **documented(Report, ReportAnswer, examples=examples.REPORTS, statuses=_MISSING | _OUT_OF_TURN),
 )
 async def report(request: Request, name: RunName) -> Response:
-    """Report one round of results, and get the values and leases to go on with."""
+    """Report one round of results, and get the values and leases to continue with."""
     return committed(await keeper_of(request).report(name, await json_body(request)))
 
 

@@ -14,7 +14,7 @@ router = APIRouter(tags=["Service"], route_class=StatelessRoute)
 
 @router.get("/health", **documented(response=Health))
 async def health(request: Request) -> Response:
-    """Check that the service is up and its database answers. It needs no token."""
+    """Check that the service is up and its database responds. It needs no token."""
     await keeper_of(request).store.page(PageQuery(limit=1))
     return json_response(Health(status="ok", version=request.app.version).encode())
 

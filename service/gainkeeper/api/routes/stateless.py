@@ -60,7 +60,7 @@ async def validate(request: Request) -> Response:
     **documented(GainAnalysisRequest, GainAnalysis, examples=examples.ANALYSES),
 )
 async def gain_analysis(request: Request) -> Response:
-    """Learn whether a schedule can settle, how far it can travel, and what noise it leaves."""
+    """Learn whether a schedule can converge, how far it can travel, and what noise it leaves."""
     return await _computed(request, analyse, parser_of(GainAnalysisRequest))
 
 
