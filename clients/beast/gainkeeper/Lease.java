@@ -51,7 +51,7 @@ final class Lease {
         JSONObject report = new JSONObject()
                 .put("proposals", pending())
                 .put("accepted", operator.get_m_nNrAccepted() - reportedAccepted);
-        if (observations > 0) {
+        if (observations > pending() / 4) { // From fewer, the count accepted is the better guide.
             report.put("mean_acceptance", acceptanceSum / observations);
         }
         reportedProposals = proposals();

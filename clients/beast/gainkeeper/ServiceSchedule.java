@@ -23,8 +23,8 @@ import org.json.JSONObject;
 public class ServiceSchedule extends OperatorSchedule {
     /** A call costs hundreds of steps, so the chain grows by this part of itself between two. */
     private static final int SPACING = 20;
-    /** The chain goes on by a quarter of its length, or of this, before it waits for a response. */
-    private static final int EARLY_STEPS = 4000;
+    /** With tuned weights, a chain goes on for at least this long before it waits for a response. */
+    private static final int LEAST_LEAD = 1000;
 
     public final Input<String> runInput = new Input<>("run", "the name of the run in the service");
     public final Input<String> urlInput = new Input<>("url", "the service's address",
@@ -46,7 +46,7 @@ public class ServiceSchedule extends OperatorSchedule {
     private JSONObject weights;
     private Future<JSONObject> response;
     private boolean resuming, sizesDue, watchDue, ended;
-    private long began, step, reportStep, responseStep;
+    private long began, step, reportStep, responseStep, quietUntil;
 
     @Override
     public void addOperator(Operator operator) {
@@ -79,7 +79,7 @@ public class ServiceSchedule extends OperatorSchedule {
             } else if (watcher != null) {
                 watchDue = watcher.endStep();
             }
-            if (response == null && (watchDue || (sizesDue && step - reportStep > step / SPACING))) {
+            if (response == null && (watchDue || (sizesDue && step > quietUntil))) {
                 report(watchDue);
             }
             // With sizes alone a count of steps decides this, not the arrival, so a seed repeats.
@@ -185,7 +185,8 @@ public class ServiceSchedule extends OperatorSchedule {
             counts.put(lease.id, lease.takeReport());
         }
         response = chain.send(withWatch ? report.put("watch", watcher.takeReport()) : report);
-        responseStep = step + (watcher == null ? step - reportStep : Math.max(step, EARLY_STEPS)) / 4;
+        long lead = Math.max(step / (withWatch ? 4 : SPACING), LEAST_LEAD);
+        responseStep = step + (watcher == null ? (step - reportStep) / 4 : lead);
         reportStep = step;
     }
 
@@ -193,6 +194,8 @@ public class ServiceSchedule extends OperatorSchedule {
         renew(chain.service.await(response));
         response = null;
         sizesDue = false;
+        // Most proposals of the next report must have been made with the new sizes.
+        quietUntil = Math.max(reportStep + step / SPACING, step + (step - reportStep));
     }
 
     private void renew(JSONObject run) throws JSONException {
