@@ -61,7 +61,7 @@ def _prior(jump: Floats, last: Floats, covariance: Floats, effective_draws: floa
     """
     size = float(diagonal(whitened(covariance, last)).mean())
     if last.ndim == 1:
-        return np.minimum(jump, last * size**0.5)
+        return np.asarray(np.minimum(jump, last * size**0.5))
     vectors, lengths, _ = np.linalg.svd(solve(last, jump))
     return factor_from((lengths**2).clip(size * exp(-effective_draws / 2), size), last @ vectors)
 
