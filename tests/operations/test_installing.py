@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.api import Api
+from tests.support.beast import finish, read_log, start, write_anolis
 from tests.support.needs import ROOT, program
 from tests.support.service import Service
 
@@ -39,7 +40,7 @@ def git_url(source, project=None):
 
 
 @pytest.mark.parametrize("package", [wheel, git_url])
-def test_once_installed_it_migrates_an_empty_database_and_serves(package, source, tmp_path):
+def test_once_installed_it_serves_checks_and_runs_beast(package, source, tmp_path):
     home = tmp_path / "venv"
     venv.create(home, symlinks=True)
     install = ["--python", home / "bin/python", "install", "--no-deps", "--no-compile"]
@@ -57,7 +58,11 @@ def test_once_installed_it_migrates_an_empty_database_and_serves(package, source
         assert answer["operators"]["walk"]["proposals"] == 3
         for page in ("/", "/docs"):
             assert api.http.get(page, follow_redirects=True).is_success
-    assert list(home.glob("lib/*/site-packages/gainkeeper/beast/package/gainkeeper.jar"))
+
+    analysis, command = write_anolis(tmp_path), home / "bin/gainkeeper"
+    assert "no errors" in finish(start(tmp_path, command, "check", analysis))
+    finish(start(tmp_path, command, "beast", "run", "-D", "steps=5000", analysis))
+    assert len(read_log(tmp_path / "anolis.log")["likelihood"]) > 40
 
 
 @pytest.mark.parametrize(
