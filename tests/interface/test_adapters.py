@@ -29,6 +29,15 @@ with pm.Model():
             *((500,) if cores == 2 else (5,)), step=step, tune=250 if cores == 2 else 20, chains=4,
             cores=cores, random_seed=1, progressbar=False, compute_convergence_checks=False,
         ))
+with pm.Model():
+    x = pm.Flat("x")
+    pm.Potential("parts", pm.math.logaddexp(-x**2 / 2, -100 - (x - 30) ** 2 * 1e6))
+    apart = pm.sample(
+        20, step=NUTS(client=Client(url), run=name[::-1]), tune=200, chains=2, cores=1,
+        initvals=[{"x": 0}, {"x": 30}], random_seed=1, progressbar=False,
+        compute_convergence_checks=False,
+    )
+assert apart.sample_stats["acceptance_rate"][1].mean() > 0.5, "The pool's kernel holds a chain"
 draws, stats = ends[0].posterior, ends[0].sample_stats
 np.save(output, [draws["intercept"], draws["slope"], stats["step_size"], stats["n_steps"]])
 """
@@ -80,3 +89,21 @@ def test_blackjax_gets_the_parameters_of_its_kernel(client, chains):
     assert trace.acceptance_rate.shape == (150, *shape)
     assert trace.acceptance_rate[75:].mean() == pytest.approx(0.8, abs=0.1)
     algorithm(log_density, **parameters)
+
+
+def test_blackjax_restarts_a_chain_that_the_pool_leaves_behind(client):
+    import blackjax
+    import jax
+
+    from gainkeeper.client.blackjax import Warmup
+
+    def log_density(x):
+        """The second part is narrow, and has next to no mass."""
+        return jax.numpy.logaddexp(-x @ x / 2, -100 - (x - 30) @ (x - 30) * 1e6)
+
+    start = np.array([[0.5]] * 7 + [[30]], np.float32)
+    with pytest.warns(RuntimeWarning, match=r"chains \[7\] were stuck"):
+        (state, _), _ = Warmup(blackjax.nuts, log_density, client=client).run(
+            jax.random.key(0), start, 40, chains=8
+        )
+    assert np.abs(state.position).max() < 5

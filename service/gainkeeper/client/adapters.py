@@ -11,6 +11,13 @@ from gainkeeper.schemas.warmups import Form
 
 STEP = "step"
 """The id of the run's one operator."""
+WATCHED_STEPS = 20
+_STUCK = 0.2
+
+
+def is_stuck(acceptances: Any) -> Any:
+    """A pool's kernel may not move a chain that is far from the rest. Steps are the first axis."""
+    return np.nan_to_num(acceptances).mean(axis=0) < _STUCK
 
 
 def new_name(library: str) -> str:

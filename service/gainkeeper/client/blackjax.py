@@ -1,5 +1,6 @@
 """A warm-up for BlackJAX's kernels. The service tunes, and this module only passes numbers on."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from gainkeeper.client.adapters import STEP, log_of, new_name, nuts_config
+from gainkeeper.client.adapters import STEP, WATCHED_STEPS, is_stuck, log_of, new_name, nuts_config
 from gainkeeper.client.client import Client
 from gainkeeper.schemas.warmups import Form
 
@@ -77,12 +78,24 @@ class Warmup:
                     states, info, draws, gradients = self._advance(keys, states, step, parameters)
                     infos.append(jax.device_get(info))
                     tuned.record(log_of(infos[-1].acceptance_rate), draw=draws, gradient=gradients)
+                    if len(infos) % WATCHED_STEPS == 0:
+                        states = _restart_stuck(states, infos[-WATCHED_STEPS:])
 
         trace = jax.tree.map(lambda *each: np.stack(each), *infos)
         if not chains:
             states = jax.tree.map(lambda x: x[0], states)
             trace = jax.tree.map(lambda x: x[:, 0], trace)
         return (states, parameters | self._fixed), trace
+
+
+def _restart_stuck(states: Any, infos: list[Any]) -> Any:
+    stuck = is_stuck([info.acceptance_rate for info in infos])
+    if stuck.all() or not stuck.any():
+        return states
+    message = f"The chains {np.flatnonzero(stuck).tolist()} were stuck, and restart from another."
+    warnings.warn(message, RuntimeWarning, stacklevel=3)
+    sources = np.where(stuck, stuck.argmin(), np.arange(len(stuck)))
+    return jax.tree.map(lambda x: x[sources], states)
 
 
 def _flat(tree: Any) -> Any:

@@ -1,5 +1,6 @@
 """A step method for PyMC. The service tunes, and this module only passes numbers on."""
 
+from collections import deque
 from secrets import token_hex
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pymc
 from pymc.step_methods.hmc.quadpotential import QuadPotential, QuadPotentialDiag, QuadPotentialFull
 
-from gainkeeper.client.adapters import STEP, log_of, new_name, nuts_config
+from gainkeeper.client.adapters import STEP, WATCHED_STEPS, is_stuck, log_of, new_name, nuts_config
 from gainkeeper.client.client import Client
 from gainkeeper.client.errors import RefusedError
 from gainkeeper.client.live_run import LiveRun
@@ -75,6 +76,7 @@ class NUTS(pymc.NUTS):  # type: ignore[misc]
         self.client, self.run = client or Client(), run or new_name("pymc")
         self._config = nuts_config(dimension, covariance, self.target_accept)
         self._live: LiveRun | None = None
+        self._acceptances: deque[float] = deque(maxlen=WATCHED_STEPS)
         self._value: float = self.step_size
         metric.use(np.ones(dimension).view(Diagonal))
         # A wrong address, setting or name should show before any process starts.
@@ -87,15 +89,19 @@ class NUTS(pymc.NUTS):  # type: ignore[misc]
 
     def astep(self, q0: Any) -> Any:
         if self.tune and self.iter_count == 0:
-            self._open(f"{self.run}.{token_hex(4)}")
+            self._open_own()
         elif self.tune and self.iter_count == _STEPS_ALONE:
             self._join_pool()
+        elif self.tune and self._is_stuck_in_pool():
+            self._leave()
+            self._open_own()
         q, (stats,) = super().astep(q0)
         stats["step_size"] = stats["step_size_bar"] = self._value
         if self._live is not None:
             tuned = self._live.operators[STEP]
             tuned.record(float(log_of(stats["mean_tree_accept"])), **self.potential.last)
             self._follow(self._live)
+            self._acceptances.append(stats["mean_tree_accept"])
         return q, [stats]
 
     def stop_tuning(self) -> None:
@@ -109,6 +115,13 @@ class NUTS(pymc.NUTS):  # type: ignore[misc]
     def _open(self, name: str) -> None:
         self._live = self.client.open_run(name, self._config, mode="either", chain=token_hex(4))
         self._follow(self._live)
+
+    def _open_own(self) -> None:
+        self._open(f"{self.run}.{token_hex(4)}")
+
+    def _is_stuck_in_pool(self) -> bool:
+        pooled = self._live is not None and self._live.name == self.run
+        return pooled and bool(is_stuck(self._acceptances))
 
     def _join_pool(self) -> None:
         """The pool continues the warm-up of the first chain to get here."""
