@@ -1,4 +1,4 @@
-"""Run as `taskset -c 1 python -m benchmarks.weights CACHE`. It takes about 100 minutes."""
+"""Run as `taskset -c 1 python -m benchmarks.weights CACHE`. It takes about 90 minutes."""
 
 import argparse
 import json
