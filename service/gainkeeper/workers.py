@@ -75,7 +75,6 @@ class Workers:
     """
 
     def __init__(self, long_at_once: int) -> None:
-        os.environ["PYTHONSAFEPATH"] = "1"  # A worker must not import from the current folder.
         self._processes = anyio.CapacityLimiter(long_at_once + 2)
         self._samplers = _Queue(limits.WORKER_JOBS, long_at_once + 2)
         self._reads = _Queue(limits.WORKER_JOBS, 1)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gainkeeper import Client
 from gainkeeper.operators.update import next_gain_of, warnings_of
 from gainkeeper.schemas import limits
 from gainkeeper.simulation.comparison import initial_state, repeat
@@ -89,13 +90,15 @@ def test_a_visit_to_a_heavy_tail_does_not_unsettle_the_value():
 
 
 @pytest.mark.parametrize(("width", "trapped"), [(1e-4, True), (0.2, False)])
-def test_a_chain_that_a_narrow_region_holds_is_named(client, width, trapped):
+def test_a_chain_that_a_narrow_region_holds_is_named(restartable, width, trapped):
+    client = Client(restartable.url)
     with client.open_run(new_name(), {"operators": [WALK | {"value": 1e6}]}) as live:
         walk, random = live.operators["walk"], np.random.default_rng(0)
         for step in range(20_000):
             chance = walk_acceptance(walk.value / (1 if step < 500 else width))
             walk.record(log(chance), random.random() < chance)
-    assert ("trapped" in [f.code for f in client.diagnostics(live.name).findings]) == trapped
+    with client:
+        assert ("trapped" in [f.code for f in client.diagnostics(live.name).findings]) == trapped
 
 
 def test_it_is_the_default_of_our_own_types_alone(api):

@@ -3,6 +3,7 @@
 import errno
 import gc
 import logging
+import os
 import resource
 import signal
 import socket
@@ -35,6 +36,7 @@ def serve(host: str, port: int) -> None:
         logger.warning("%s is not a setting, and is ignored. Check its spelling.", name)
     address = settings.prepared_database()
     _allow_many_connections()
+    os.environ["PYTHONSAFEPATH"] = "1"  # A worker must not import from the current folder.
 
     # Uvicorn drains on either signal and then raises it again. Both then end the block below.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

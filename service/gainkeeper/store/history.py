@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, select
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, select, tuple_
 
 from gainkeeper.numerics.thinning import Point, slot
 from gainkeeper.runs.history import StoredHistory, TraceQuery
@@ -27,6 +27,12 @@ _PROPOSALS = select(operators.c.proposals).where(_ITS_OPERATOR).scalar_subquery(
 # Diagnostics need every point in the last half of an operator's proposals. This leaves a margin.
 _IS_EARLY = (points.c.section == "operators") & (5 * points.c.at < 2 * _PROPOSALS)
 _SLOTS_PER_EARLY_POINT = 32
+# A trace has points only where reports ended, so fixed slots would often be empty.
+_SPARSE = (
+    select(*_PART, func.min(points.c.slot))
+    .group_by(*_PART, points.c.slot // _SLOTS_PER_EARLY_POINT)
+    .correlate(None)
+)
 
 _ARRAYS = select(*_PART, points.c.at, points.c.numbers).where(
     points.c.section == "statistics", points.c.numbers.is_not(None)
@@ -55,7 +61,7 @@ def read_history(connection: Connection, run: Run, asked: TraceQuery) -> StoredH
 
 def read_late_history(connection: Connection, run: Run) -> StoredHistory:
     """What diagnostics need: whole arrays, and little of an operator's first 40%."""
-    is_kept = ~_IS_EARLY | (points.c.slot % _SLOTS_PER_EARLY_POINT == 0)
+    is_kept = ~_IS_EARLY | tuple_(*_PART, points.c.slot).in_(_SPARSE.filter_by(run=run.name))
     rows = connection.execute(_TRACES.where(points.c.run == run.name, is_kept))
     found = {(row[0], row[1]): row[2] for row in rows}
     traces = {part: found.get(part, "[]") for part, _ in parts(run.state)}
