@@ -47,13 +47,16 @@ def proposals(folder):
     acceptances = [math.exp(log_alpha) for log_alpha in log_alphas]
     config = inputs.config(gain_exponent=None, gain={"kind": "auto"})
 
+    calls = []
+
     def ours(name):
         start = time.perf_counter()
         with client.open_run(name, config) as run:
             operator = run.operators["op0"]
             for log_alpha in log_alphas:
-                # A real chain answers to the value, and without that `auto` would never settle.
+                # A real chain responds to the value, and without that `auto` would never converge.
                 operator.record(log_alpha * operator.value, False)
+        calls.append(run.calls)
         return time.perf_counter() - start
 
     def theirs():
@@ -69,6 +72,7 @@ def proposals(folder):
     ours_us, theirs_us = (1e6 / PROPOSALS * statistics.median(r) for r in zip(*rounds, strict=True))
     work = "Cost per proposal, 1,000,000 with `auto`"
     yield Row(work, ours_us, "µs", "PyMC in process", theirs_us, at_most=0.5)
+    yield Row("… their reports", statistics.median(calls), "calls")
 
 
 def single(folder):
@@ -257,7 +261,7 @@ def footprint(folder):
         service.kill()
         start = time.perf_counter()
         service.start()
-        yield Row("Start to first answer", time.perf_counter() - start, "s")
+        yield Row("Start to first response", time.perf_counter() - start, "s")
         latencies(reporter(client, "footprint"))
         yield Row("Memory while taking reports", megabytes(), "MB")
         for rows, more in ((1000, "replays of 1,000"), (100_000, "of 100,000, in a worker")):

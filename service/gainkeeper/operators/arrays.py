@@ -21,7 +21,7 @@ from gainkeeper.schemas.rules import EARLIEST_CLOCK, MOST_REVERSALS
 from gainkeeper.schemas.warmups import ArrayMemory, ArrayReport
 
 _FIELDS = len(AutoState._fields)
-_GROWTH = 1 / 3
+_GROWTH = 2 / 5
 """Under `auto`, a lease is this share of the sweeps so far. The values cannot each have theirs."""
 
 
