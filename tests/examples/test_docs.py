@@ -1,6 +1,6 @@
 """The manual's `python`, `sh` and `r` blocks run, in order, against a fresh service per page.
 
-A `shell` block needs Docker or root, or is itself a way to install, test or benchmark.
+A `shell` block needs Docker, root or another machine, never ends, or installs, tests or benchmarks.
 """
 
 import re
@@ -44,6 +44,7 @@ def test_the_examples_run(page, tmp_path):
     with Service(tmp_path / "service") as service:
         variables = environment(url=service.url, data_dir=service.folder)
         variables |= {"PATH": f"{COMMAND.parent}:{variables['PATH']}", "R_LIBS": str(library)}
+        variables["SLURM_JOB_ID"] = str(service.port)
         (tmp_path / "page.py").write_text(script.replace("http://127.0.0.1:8000", service.url))
         result = subprocess.run(
             [sys.executable, "page.py"],
