@@ -296,6 +296,7 @@ def test_a_snapshot_whose_weights_do_not_fit_is_refused(api):
     snapshot = api.snapshot(Refresher(api, [0.1, 0.1]).sample(2).run)
     for field, value in (
         ("probabilities", {"op0": [1, 1]}),
+        ("probabilities", {}),
         ("paired", [5]),
         ("ess", []),
         ("scores", {"places": [4], "sums": [1]}),

@@ -133,7 +133,7 @@ class WeightsState(Model):
     """How many rounds have ended."""
     changed_at: Annotated[list[Count], Field(min_length=1, max_length=limits.WEIGHT_CHANGES)] = [0]
     """The steps at which the probabilities were set."""
-    probabilities: PerOperator[list[Probability]]
+    probabilities: Annotated[PerOperator[list[Probability]], Field(min_length=1)]
     """By id, one for each of `changed_at`. Operators of weight 0 are left out."""
     paired: Annotated[list[_Place], _PER_QUANTITY]
     """The quantities whose products are summed in this round."""

@@ -124,7 +124,7 @@ def check(state: WeightsState, operators: Operators) -> Iterator[Finding]:
         and all(len(past) == len(state.changed_at) and past[-1] > 0 for past in shares)
         and isclose(fsum(past[-1] for past in shares), 1, abs_tol=1e-4),
         "paired": state.paired == sorted(set(state.paired).intersection(range(count)))
-        and len(state.paired) <= jumps.most_paired(len(shares) or 1),
+        and len(state.paired) <= jumps.most_paired(len(shares)),
         "jumps": state.jumps.keys() <= state.probabilities.keys(),
         "steps": state.steps >= sum(stored.proposals for stored in state.jumps.values())
         and all(state.steps >= trace.steps >= trace.round_began for trace in state.traces.values()),
