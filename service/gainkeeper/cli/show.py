@@ -13,7 +13,7 @@ def show_runs(client: Client, *, as_json: bool) -> None:
     elif runs:
         print_runs(runs)
     else:
-        say("No runs yet. `gainkeeper demo` makes three.")
+        say("No runs yet. `gainkeeper demo` makes four.")
 
 
 def show_run(client: Client, name: str, *, as_json: bool) -> None:
